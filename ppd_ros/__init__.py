@@ -1,0 +1,1 @@
+"""Motorized furniture and mobile robots that tidy themselves."""

@@ -1,0 +1,1 @@
+"""The shield, recovery, and the controller that joins them to M."""

@@ -1,0 +1,1 @@
+"""M, the velocity model, and the file that holds it."""

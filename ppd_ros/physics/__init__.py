@@ -1,0 +1,1 @@
+"""D, the differentiable simulator: Warp kernels and their PyTorch function."""

@@ -1,0 +1,1 @@
+"""Rooms, footprints, layouts, and their files."""

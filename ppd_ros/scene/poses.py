@@ -1,0 +1,26 @@
+"""Planar poses: arrays whose last axis is x [m], y [m] and yaw [rad]."""
+
+from __future__ import annotations
+
+import numpy as np
+
+
+def wrap(angle: np.ndarray | float, period: np.ndarray | float = 2 * np.pi) -> np.ndarray:
+    """`angle` brought into [-period / 2, period / 2)."""
+    return (np.asarray(angle) + period / 2) % period - period / 2
+
+
+def difference(
+    poses: np.ndarray, others: np.ndarray, period: np.ndarray | float = 2 * np.pi
+) -> np.ndarray:
+    """`poses - others`, turning the short way between headings that repeat every `period`."""
+    result = poses - others
+    result[..., 2] = wrap(result[..., 2], period)
+    return result
+
+
+def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """`points` (..., 2), given in the frame of `pose` (..., 3), in the frame that `pose` is in."""
+    cos, sin = np.cos(pose[..., 2]), np.sin(pose[..., 2])
+    x, y = points[..., 0], points[..., 1]
+    return pose[..., :2] + np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)

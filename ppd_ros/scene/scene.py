@@ -1,0 +1,72 @@
+"""A scene: the room, and the objects that move in it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from ppd_ros.scene.footprint import Footprint
+
+
+@dataclass(frozen=True, eq=False)
+class ObjectType:
+    """What interchangeable objects have in common. Limits are in the body frame."""
+
+    name: str
+    footprint: Footprint
+    drive: Literal["omni", "diff"]
+    max_speed: float  # m/s
+    max_turn_rate: float  # rad/s
+    max_accel: float  # m/s²
+    max_turn_accel: float  # rad/s²
+    max_reverse_speed: float  # m/s; 0 for a base that cannot reverse
+    symmetry: int = 1  # headings that look the same per turn; 0 for any
+    position_tolerance: float = 0.05  # m
+    yaw_tolerance: float = math.radians(5.0)  # rad
+
+
+@dataclass(frozen=True)
+class Response:
+    """How one base follows its commands. The default is an ideal base."""
+
+    gain: tuple[float, float, float] = (1.0, 1.0, 1.0)  # forward, left, turn
+    delay: float = 0.0  # s until a command takes effect
+    lag: float = 0.0  # s, the motors' first-order time constant
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    """Arrays of poses list the objects in the order of `names`."""
+
+    frame: str
+    floor: shapely.Polygon | shapely.MultiPolygon  # the room less its obstacles
+    names: tuple[str, ...]
+    types: tuple[ObjectType, ...]  # one for each object; like objects share an instance
+    responses: tuple[Response, ...]  # one for each object
+    clearance: float = 0.03  # m
+
+    @cached_property
+    def groups(self) -> dict[ObjectType, np.ndarray]:
+        """The indices of the objects of each type."""
+        return {
+            kind: np.flatnonzero([other is kind for other in self.types])
+            for kind in dict.fromkeys(self.types)
+        }
+
+    def each(self, field: str) -> np.ndarray:
+        """A field of `ObjectType`, for every object."""
+        return np.array([getattr(kind, field) for kind in self.types])
+
+
+@dataclass(frozen=True, eq=False)
+class Layouts:
+    """Tidy examples of a scene."""
+
+    ids: tuple[str, ...]
+    labels: tuple[str, ...]  # one for each example; "" where it has none
+    poses: np.ndarray  # (examples, objects, 3)

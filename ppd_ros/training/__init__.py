@@ -1,0 +1,1 @@
+"""Generated rooms, pretraining, and training for one room."""
