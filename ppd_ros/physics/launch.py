@@ -1,0 +1,61 @@
+"""Runs Warp kernels on PyTorch tensors, in place and without copies."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+import warp as wp
+
+wp.config.log_level = wp.LOG_WARNING
+
+
+def launch(
+    kernel: Any,
+    dim: int | tuple[int, ...],
+    *arguments: Any,
+    gradients: Sequence[torch.Tensor | None] | None = None,
+) -> None:
+    """Runs `kernel` on the device of its tensors, or its adjoint when `gradients` are given.
+
+    `gradients` has one entry for each argument: the loss's gradient for an output, a tensor that
+    is added to for an input, and None where none is wanted.
+    """
+    device = next(value.device for value in arguments if isinstance(value, torch.Tensor))
+    kinds = [argument.type for argument in kernel.adj.args]
+    inputs = [_view(value, kind) for value, kind in zip(arguments, kinds, strict=True)]
+    adjoints = [
+        _view(gradient, kind) if gradient is not None else _no_gradient(value, kind)
+        for gradient, value, kind in zip(gradients or (), arguments, kinds, strict=False)
+    ]
+    wp.launch(
+        kernel,
+        dim,
+        inputs,
+        adj_inputs=adjoints,
+        adjoint=gradients is not None,
+        device=str(device),
+        stream=wp.stream_from_torch(device) if device.type == "cuda" else None,
+    )
+
+
+def records(struct: Any, device: torch.device, **fields: Any) -> wp.array:
+    """An array of a Warp struct, from one column for each field that is not zero."""
+    table = np.zeros(len(next(iter(fields.values()))), struct.numpy_dtype())
+    for name, column in fields.items():
+        table[name] = column
+    return wp.array(table, dtype=struct, device=str(device))
+
+
+def _view(value: Any, kind: Any) -> Any:
+    if not isinstance(value, torch.Tensor):
+        return value
+    return wp.from_torch(value, kind.dtype, requires_grad=False, return_ctype=True)
+
+
+def _no_gradient(value: Any, kind: Any) -> Any:
+    if isinstance(value, torch.Tensor | wp.array):
+        return None
+    return value if isinstance(value, int | float) else kind()
