@@ -1,0 +1,187 @@
+"""CSV files as people and spreadsheets save them, read into columns."""
+
+from __future__ import annotations
+
+import csv
+import difflib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import numpy as np
+
+from ppd_ros.errors import PpdError
+from ppd_ros.scene.text import open_text, quoted, to_number
+
+DELIMITERS = (",", ";", "\t", "|")
+HEADER_SEARCH = 50  # lines of titles and notes that may stand above the header
+CHUNK = 500  # rows converted at once; with more alive, the garbage collector takes over
+HEADING = re.compile(r"#?\s*(.*?)\s*(?:[(\[](.*)[)\]]|_(m|mm|cm|rad|deg|s|ms))?", re.DOTALL)
+METRES = ("m", "meters", "metres")
+UNITS = {"x": METRES, "y": METRES, "yaw": ("rad", "radians"), "time": ("s", "sec", "seconds")}
+MISTAKEN_UNITS = {"mm": "millimetres", "cm": "centimetres", "deg": "degrees", "°": "degrees"}
+
+
+@dataclass(frozen=True)
+class Header:
+    """How a file is laid out."""
+
+    delimiter: str
+    names: tuple[str, ...]  # in lower case and without units
+    line: int
+
+
+@dataclass(frozen=True)
+class Words:
+    """A column of text, as its different values in order of appearance and an index a row."""
+
+    values: list[str]
+    codes: np.ndarray
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of a file. Columns named in `UNITS` hold finite numbers, and the others words."""
+
+    path: str | Path
+    header: Header
+    lines: np.ndarray  # each row's line in the file
+    numbers: dict[str, np.ndarray]
+    words: dict[str, Words]
+
+    def error(self, row: int | np.integer, problem: str) -> PpdError:
+        return PpdError(f"{self.path}, line {self.lines[row]}: {problem}")
+
+
+def read_table(
+    path: str | Path, required: Sequence[str], optional: Sequence[str], max_bytes: int
+) -> Table:
+    """The named columns, in whatever order, case and dialect. Other columns are passed over."""
+    with open_text(path, max_bytes) as file:
+        top = list(islice(file, HEADER_SEARCH))
+        try:
+            header = _find_header(path, top, required, optional)
+            wanted = [name for name in (*required, *optional) if name in header.names]
+            seen: dict[str, _Codes] = {name: _Codes() for name in wanted if name not in UNITS}
+            chunks: dict[str, list[np.ndarray]] = {
+                name: [np.empty(0, np.int32 if name in seen else float)] for name in wanted
+            }
+            all_lines = [np.empty(0, np.int32)]
+            rows = _rows(path, header, chain(top[header.line :], file))
+            while chunk := list(islice(rows, CHUNK)):
+                lines, cells = zip(*chunk, strict=True)
+                columns = dict(zip(header.names, zip(*cells, strict=False), strict=False))
+                all_lines.append(np.array(lines, np.int32))
+                for name in wanted:
+                    chunks[name].append(
+                        np.fromiter(map(seen[name].__getitem__, columns[name]), np.int32)
+                        if name in seen
+                        else _numbers(path, name, columns[name], lines)
+                    )
+        except csv.Error as error:
+            raise PpdError(
+                f"{path}: is not CSV ({error}); is a quotation mark left open?"
+            ) from error
+    return Table(
+        path,
+        header,
+        np.concatenate(all_lines),
+        {name: np.concatenate(chunks[name]) for name in wanted if name not in seen},
+        {name: Words(seen[name].words, np.concatenate(chunks[name])) for name in seen},
+    )
+
+
+class _Codes(dict[str, int]):
+    """Numbers cells as they appear. Those that differ only in case or spacing are the same."""
+
+    def __init__(self) -> None:
+        self.words: list[str] = []
+        self._folded: dict[str, int] = {}
+
+    def __missing__(self, cell: str) -> int:
+        word = " ".join(cell.split())
+        code = self[cell] = self._folded.setdefault(word.casefold(), len(self.words))
+        if code == len(self.words):
+            self.words.append(word)
+        return code
+
+
+def _heading(cell: str) -> tuple[str, str]:
+    """The name and the unit in a heading such as "X (m)"."""
+    match = HEADING.fullmatch(cell.strip().casefold())
+    return (match[1], (match[2] or match[3] or "").strip()) if match else ("", "")
+
+
+def _find_header(
+    path: str | Path, top: list[str], required: Sequence[str], optional: Sequence[str]
+) -> Header:
+    expected = f"expected a header with the columns {','.join(required)}"
+    if not "".join(top).strip():
+        raise PpdError(f"{path}: is empty; {expected}")
+    candidates = [
+        (line, delimiter, [_heading(cell) for cell in cells])
+        for line, text in enumerate(top, start=1)
+        for delimiter in DELIMITERS
+        for cells in csv.reader([text[:10_000]], delimiter=delimiter, skipinitialspace=True)
+        if text.strip()
+    ]
+    line, delimiter, headings = max(candidates, key=lambda c: len(dict(c[2]).keys() & required))
+    names = tuple(name for name, _ in headings)
+    place = f"{path}, line {line}"
+    if missing := [name for name in required if name not in names]:
+        raise PpdError(
+            f"{place}: {quoted(top[line - 1].strip())} lacks {', '.join(missing)}; {expected}"
+        )
+    for name, unit in headings:
+        if name in (*required, *optional) and names.count(name) > 1:
+            raise PpdError(f"{place}: the column {name} is given twice; keep one")
+        if name in required and unit and unit not in UNITS.get(name, (unit,)):
+            unit = MISTAKEN_UNITS.get(unit, unit)
+            raise PpdError(f"{place}: {name} is in {unit}; convert it to {UNITS[name][-1]}")
+    for name in optional:
+        if name not in names and (close := difflib.get_close_matches(name, names, 1, 0.75)):
+            raise PpdError(f"{place}: unknown column {quoted(close[0])}; did you mean {name}?")
+    return Header(delimiter, names, line)
+
+
+def _rows(path: str | Path, header: Header, text: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+    """Each row that holds data, with its line. It has a cell under every heading."""
+    reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=True)
+    width, x = len(header.names), header.names.index("x")
+    for cells in reader:
+        line = header.line + reader.line_num
+        if len(cells) != width or not cells[x][-1:].isdigit() or cells[0][:1] == "#":
+            if not "".join(cells).strip() or (cells[0][:1] == "#" and not _is_data(cells, header)):
+                continue
+            if "".join(cells[width:]).strip():
+                raise PpdError(
+                    f"{path}, line {line}: has {len(cells)} cells under {width} headings; "
+                    "with decimal commas, separate the cells by semicolons"
+                )
+            cells = (cells + [""] * width)[:width]
+            if tuple(_heading(cell.lstrip("\ufeff"))[0] for cell in cells) == header.names:
+                continue  # the header again, where two files were joined
+        yield line, cells
+
+
+def _is_data(cells: list[str], header: Header) -> bool:
+    """Whether a row that begins with # is a layout called "#1", say, and not a comment."""
+    x = header.names.index("x")
+    return len(cells) > x and bool(np.isfinite(to_number(cells[x])))
+
+
+def _numbers(path: str | Path, name: str, cells: Sequence[str], lines: Sequence[int]) -> np.ndarray:
+    try:
+        values = np.fromiter(map(float, cells), float)
+    except ValueError:
+        values = np.fromiter(map(to_number, cells), float)
+    if not np.isfinite(values).all():
+        row = int(np.argmin(np.isfinite(values)))
+        found = quoted(cells[row]) if cells[row].strip() else "empty"
+        raise PpdError(
+            f"{path}, line {lines[row]}: {name} is {found}; "
+            f"expected a finite number of {UNITS[name][-1]}"
+        )
+    return values
