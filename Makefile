@@ -1,0 +1,36 @@
+PYTHON ?= python3
+VENV ?= .venv
+# The version that the shipped models were trained and the results measured with.
+TORCH ?= torch==2.13.0
+
+# A sourced ROS 2 supplies rclpy. Without one, community wheels do.
+ifeq ($(and $(ROS_DISTRO),$(shell $(PYTHON) -c 'import rclpy; print("yes")' 2>/dev/null)),yes)
+  ROS := $(ROS_DISTRO)
+  EXTRAS := test,lint
+  VENV_FLAGS := --system-site-packages
+else
+  ROS := wheels
+  EXTRAS ?= test,lint,ros
+endif
+INSTALLED := $(VENV)/.installed-$(ROS)
+
+.PHONY: setup test lint demo
+
+setup: $(INSTALLED)
+
+test: setup
+	$(VENV)/bin/python -m pytest
+
+lint: setup
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+demo: setup
+	mkdir -p out
+	$(VENV)/bin/ppd demo --out out/demo.gif
+
+$(INSTALLED): setup.py
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	$(VENV)/bin/pip install '$(TORCH)' --editable '.[$(EXTRAS)]'
+	touch $@
