@@ -15,7 +15,9 @@ class SupervisorSettings:
     seed: int = setting(0, "Seeds the choice of layout.", (0, 2**31 - 1))
 
     command_delay: float = setting(
-        0.06, "Time [s] until a base obeys, for bases that the scene does not calibrate.", (0.0, 0.5)
+        0.06,
+        "Time [s] until a base obeys, for bases that the scene does not calibrate.",
+        (0.0, 0.5),
     )
     motor_lag: float = setting(
         0.08, "Motors' time constant [s], for bases that the scene does not calibrate.", (0.0, 0.5)

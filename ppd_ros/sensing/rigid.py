@@ -1,4 +1,4 @@
-"""Rigid motions in space, as plain floats: they are handled once per message, where NumPy is slow."""
+"""Rigid motions in space, as plain floats: NumPy is too slow to call for every message."""
 
 from __future__ import annotations
 

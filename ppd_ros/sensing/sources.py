@@ -136,7 +136,7 @@ class Sources:
         deliver: Callable[[int, Reading, float], None],
     ) -> None:
         """`deliver` gets an object's index, its reading and the time."""
-        self._deliver = deliver
+        self._frame, self._deliver = scene.frame, deliver
         self._subscriptions: dict[str, Subscription] = {}
         self._handlers: dict[str, Callable[[Any, float], None]] = {}
         # Robots of a fleet use the same frame names, so each tf topic has a tree of its own.
@@ -161,6 +161,16 @@ class Sources:
     def accept(self, index: int, sensed: StampedPose, now: float) -> None:
         """A pose that is already out of its message."""
         self._deliver(index, self.each[index].read(sensed, now), now)
+
+    def locate(self, frame: str, points: list[Rigid], now: float) -> list[Rigid]:
+        """`points` in the scene's frame. Raises `FrameError`."""
+        if frame == self._frame or not points:
+            return points
+        # With a tree for each robot, a frame such as `laser` could be any robot's.
+        if len(self._trees) > 1:
+            raise FrameError(f"they are in frame '{frame}', and must be in '{self._frame}'")
+        origin = self.each[0].tree.lookup(self._frame, frame, now - LINK_TIMEOUT)
+        return [origin.compose(point) for point in points]
 
     def _connect(self, index: int, name: str) -> None:
         source = self.each[index]

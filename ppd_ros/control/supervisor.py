@@ -1,0 +1,299 @@
+"""Everything that the node decides, with no ROS in it and with the time as an argument.
+
+The node, replay and the simulated room all run this class. Feed it messages as they come, call
+`step` once a period, and send exactly the commands that it returns.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ppd_ros.control.sensed import MAX_PEOPLE
+from ppd_ros.control.supervisor_health import OK, Health, object_health, too_coarse
+from ppd_ros.control.supervisor_interlocks import Interlocks
+from ppd_ros.control.supervisor_run import Request, Tidying
+from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervisor_state import State, describe
+from ppd_ros.errors import PpdError
+from ppd_ros.scene.poses import difference
+from ppd_ros.scene.scene import Response, Scene
+from ppd_ros.scene.tables import append_layout
+from ppd_ros.sensing.clocks import SteadyClock
+from ppd_ros.sensing.frames import FrameError
+from ppd_ros.sensing.messages import frame_name, read_points, read_stamp
+from ppd_ros.sensing.reckoning import sizes
+from ppd_ros.sensing.source_settings import SourceSettings
+from ppd_ros.sensing.sources import Reading, Sources
+from ppd_ros.sensing.tracking import Tracker
+
+if TYPE_CHECKING:
+    from ppd_ros.control.controller import Controller
+    from ppd_ros.model.file import Model
+
+Commands = dict[int, tuple[float, float, float]]  # by object: forward, left [m/s], turn [rad/s]
+
+BURST = 0.4  # s of zeros after a run; one message may be lost, and some bases never time out
+DISTURBED = np.array([0.01, 0.02])  # m and rad of change after which a tidy room is judged again
+JUDGE_EVERY = 0.25  # s
+
+
+class Supervisor:
+    """`now` is always the node's clock [s], which may jump. Refusals are `PpdError`s."""
+
+    def __init__(
+        self,
+        scene: Scene,
+        model: Model | None = None,
+        settings: SupervisorSettings | None = None,
+        sources: Sequence[SourceSettings] | None = None,
+        background: bool = False,
+    ) -> None:
+        """Without a model it only captures. `background` plans recovery in a thread."""
+        self.settings = settings = settings or SupervisorSettings()
+        self.scene = scene = _with_real_bases(scene, settings)
+        sources = sources or [SourceSettings()] * len(scene.names)
+        self.sources = Sources(scene, sources, self.observe)
+        self.tracker = Tracker(
+            scene,
+            [source.quiet_at_rest for source in sources],
+            period=1 / settings.rate,
+            timeout=settings.pose_timeout,
+            gain_error=settings.gain_error,
+            delay_error=settings.delay_error,
+        )
+        self.model = model.with_scene(scene) if model else None
+        self.controller = _controller(self.model, settings, background) if self.model else None
+        self.state = State("waiting", "for the first poses")
+        self.people = np.empty((0, 5))  # x, y, vx, vy, radius
+        self._clock = SteadyClock()
+        self._interlocks = Interlocks(settings, MAX_PEOPLE)
+        self._delay = max(response.delay for response in scene.responses)
+        self._run: Tidying | None = None  # the one under way, or the last
+        self._outcome: State | None = None  # of the last run, while it is still true
+        self._judged_poses, self._judged_at = self.tracker.poses, -math.inf
+        self._zeros_left = 0
+        self.ask()
+
+    def observe(self, index: int, reading: Reading, now: float) -> None:
+        now = self._clock(now)
+        if self._clock.shift and reading.stamp:
+            reading = reading._replace(stamp=reading.stamp + self._clock.shift)
+        self.tracker.feeds[index].hear(reading, now)
+
+    def receive_people(self, message: Any, now: float) -> None:
+        """A `PoseArray` of everyone in sight."""
+        people, frame = read_points(message), frame_name(message.header.frame_id)
+        try:
+            placed = self.sources.locate(frame, people, now)
+        except FrameError as error:
+            self._interlocks.people.refuse(str(error))
+            return
+        points = np.array([person[:2] for person in placed]).reshape(-1, 2)
+        self.observe_people(points, read_stamp(message), now)
+
+    def observe_people(self, points: np.ndarray, stamp: float, now: float) -> None:
+        now = self._clock(now)
+        self._interlocks.people.hear(points, stamp and stamp + self._clock.shift, now)
+
+    def emergency_stop(self, engaged: bool, now: float) -> None:
+        """Releasing it moves nothing: that takes a new `start`."""
+        if engaged and not self._interlocks.emergency:
+            self.stop(now, "by the emergency stop")
+        elif self._interlocks.emergency and not engaged:
+            self.state = self._outcome = State("stopped", "by the emergency stop, now released")
+        self._interlocks.emergency = engaged
+
+    def dead_man(self, held: bool, now: float) -> None:
+        self._interlocks.held_at = self._clock(now) if held else -math.inf
+
+    def ask(
+        self, label: str | None = None, absent: Sequence[str] = (), pinned: Sequence[str] = ()
+    ) -> None:
+        """Sets what runs are to do, from the next `start` on."""
+        names = self.scene.names
+        if label and self.model:
+            self.model.check_label(label)
+        for name in (*absent, *pinned):
+            if name not in names:
+                raise PpdError(f"there is no object '{name}'; the scene has {', '.join(names)}")
+            if name in absent and name in pinned:
+                raise PpdError(f"{name} is both absent and pinned; it can be only one")
+        if set(absent) == set(names):
+            raise PpdError("every object is absent; at least one must be there")
+        self._request = Request(label or None, np.isin(names, absent), np.isin(names, pinned))
+
+    def start(self, now: float) -> str:
+        """Begins a run from where things are."""
+        if not (self.model and self.controller):
+            raise PpdError("there is no model, so this node only captures")
+        if self._interlocks.emergency:
+            raise PpdError("the emergency stop is engaged")
+        if self.running:
+            raise PpdError(f"a run is under way ({self.state}); stop it first")
+        now = self._clock(now)
+        self.tracker.update(now, running=False)
+        if obstacle := self._obstacle(now):
+            raise PpdError(obstacle)
+        request = self._request
+        run = Tidying(self.model, self.controller, self.tracker, self.settings, request, now)
+        label = self.controller.status[0].label
+        goal = f"the layout {label}" if label else "a tidy layout"
+        self._run, self._outcome, self.state = run, None, run.state
+        if self.settings.dry_run:
+            self._finish(State("ready", f"dry run: showing the way to {goal}; nothing will move"))
+            return self.state.reason
+        return f"tidying to {goal}"
+
+    def stop(self, now: float, reason: str = "on request") -> None:
+        """Stops everything until the next `start`."""
+        if not self._interlocks.emergency:
+            self._finish(State("stopped", reason))
+
+    def capture(self, now: float, path: Path, label: str) -> str:
+        """Appends the room as it stands to a layouts file, and returns the new layout's name."""
+        if self.running:
+            raise PpdError("a run is under way; stop it first")
+        tracker, names = self.tracker, self.scene.names
+        tracker.update(self._clock(now), running=False)
+        if unseen := describe(names, ~tracker.sound, tracker.problem) or describe(
+            names, tracker.doubt > 0, lambda _: "its pose may be frozen"
+        ):
+            raise PpdError(f"not every object is seen: {unseen}")
+        poses, moving = tracker.average()
+        if moving.any():
+            raise PpdError(describe(names, moving, lambda _: "it is moving"))
+        return append_layout(path, self.scene, label, poses)
+
+    def step(self, now: float, sent: np.ndarray | None = None) -> Commands:
+        """What to publish. A replay gives the commands (objects, 3) that were `sent` instead."""
+        now = self._clock(now)
+        motion = self.tracker.update(now, self.running)
+        self.people = self._interlocks.people.predict(
+            now + self._delay, self.settings.person_radius
+        )
+        commands = None
+        if self._run and self.running:
+            fault = self._fault(self._run.request, now)
+            withheld = self._interlocks.dead_man(now)
+            commands = self._run.step(now, motion, self.people, fault, withheld)
+            self.state = self._run.state
+            if self._run.over:
+                self._finish(self.state)
+        else:
+            self._idle(now)
+        if commands is None:
+            commands = np.zeros_like(self.tracker.poses)
+        self.tracker.sent(commands if sent is None else sent)
+        indices, rows = self.commanded, commands.tolist()
+        self._zeros_left = max(self._zeros_left - 1, 0)
+        return {index: tuple(rows[index]) for index in indices}
+
+    @property
+    def running(self) -> bool:
+        return self.state.word in ("tidying", "paused")
+
+    @property
+    def commanded(self) -> list[int]:
+        """The objects that get commands at present, and so need zeros if the node exits."""
+        if self.settings.dry_run or not (self._run and (self.running or self._zeros_left)):
+            return []
+        return np.flatnonzero(~self._run.request.absent).tolist()
+
+    @property
+    def poses(self) -> np.ndarray:
+        return self.tracker.poses
+
+    @property
+    def uncertainty(self) -> np.ndarray:
+        return self.tracker.uncertainty
+
+    @property
+    def places(self) -> np.ndarray | None:
+        """The destination of the run under way, or of the last."""
+        return self.controller.places[0] if self._run and self.controller else None
+
+    def routes(self) -> list[np.ndarray]:
+        shown = self.running or (self._run and self.settings.dry_run)
+        return self.controller.routes(0) if shown and self.controller else []
+
+    def health(self) -> list[Health]:
+        request = self._run.request if self._run and self.running else self._request
+        report = []
+        for index, (name, kind) in enumerate(zip(self.scene.names, self.scene.types, strict=True)):
+            trouble = self._run.bases.trouble(index) if self._run else ""
+            health = object_health(self.tracker, index, name, kind, trouble)
+            report.append(Health(name, OK, "absent", {}) if request.absent[index] else health)
+        return report
+
+    def _finish(self, outcome: State) -> None:
+        self.state = self._outcome = outcome
+        self._judged_poses = self.tracker.poses
+        self._zeros_left = math.ceil(BURST * self.settings.rate)
+
+    def _fault(self, request: Request, now: float) -> str:
+        lost = ~(self.tracker.sound | request.absent)
+        unseen = describe(self.scene.names, lost, self.tracker.problem)
+        return unseen or self._interlocks.blind_to_people(now)
+
+    def _obstacle(self, now: float) -> str:
+        """Why a run could not start."""
+        request, scene = self._request, self.scene
+        if (fault := self._fault(request, now)) or not self.model:
+            return fault
+        coarse = describe(
+            scene.names,
+            ~(request.absent | request.pinned),
+            lambda index: too_coarse(self.tracker, index, scene.types[index]),
+        )
+        return coarse and f"sensing cannot meet the tolerance: {coarse}"
+
+    def _idle(self, now: float) -> None:
+        if self._outcome and self._outcome.word == "tidy" and self._disturbed(now):
+            self._outcome = None
+        if self._outcome:
+            self.state = self._outcome
+        elif obstacle := self._obstacle(now):
+            self.state = State("waiting", obstacle)
+        else:
+            self.state = State("ready", "to start" if self.model else "to capture")
+
+    def _disturbed(self, now: float) -> bool:
+        """Whether a room that was left tidy has stopped being so."""
+        if now < self._judged_at + JUDGE_EVERY or not (self._run and self.model):
+            return False
+        request, self._judged_at = self._run.request, now
+        poses = np.where(request.absent[:, None], np.nan, self.tracker.poses)
+        if not (sizes(difference(poses, self._judged_poses)) > DISTURBED).any():
+            return False
+        self._judged_poses = poses
+        return not self.model.judge(poses, ignored=request.pinned).tidy
+
+
+def _with_real_bases(scene: Scene, settings: SupervisorSettings) -> Scene:
+    """No real base is ideal, so those that the scene does not calibrate follow the settings."""
+    usual = Response(delay=settings.command_delay, lag=settings.motor_lag)
+    responses = tuple(usual if own == Response() else own for own in scene.responses)
+    return dataclasses.replace(scene, responses=responses)
+
+
+def _controller(model: Model, settings: SupervisorSettings, background: bool) -> Controller:
+    from ppd_ros.control.controller import Controller, Options
+
+    options = Options(
+        period=1 / settings.rate,
+        recovery=settings.recovery,
+        gain_error=settings.gain_error,
+        delay_error=settings.delay_error,
+        people_distance=settings.people_distance,
+        least_speed=settings.least_speed,
+        least_turn_rate=settings.least_turn_rate,
+        background=background,
+        seed=settings.seed,
+    )
+    return Controller(model, options)

@@ -1,0 +1,31 @@
+"""What forbids motion apart from the objects' own poses."""
+
+from __future__ import annotations
+
+import math
+
+from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.sensing.people import People
+
+
+class Interlocks:
+    def __init__(self, settings: SupervisorSettings, most_people: int) -> None:
+        self.emergency = False
+        self.held_at = -math.inf  # s; when the dead man was last known to be held
+        self.people = People()
+        self._settings, self._most_people = settings, most_people
+
+    def dead_man(self, now: float) -> str:
+        timeout = self._settings.dead_man_timeout
+        return "the dead man is not held" if timeout and now - self.held_at > timeout else ""
+
+    def blind_to_people(self, now: float) -> str:
+        """An empty list says that nobody is there. Silence does not."""
+        people = self.people
+        if not people.heard:
+            return "people: no list has come" if self._settings.require_people else ""
+        if now - people.clock.latency - people.taken > self._settings.people_timeout:
+            return f"people: {people.problem or 'the lists have stopped'}"
+        if len(people) > self._most_people:
+            return f"people: there are more than the {self._most_people} that can be avoided"
+        return ""

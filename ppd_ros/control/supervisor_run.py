@@ -1,0 +1,188 @@
+"""One run, from `start` to a verdict that rests on sensed poses."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ppd_ros.control.sensed import MAX_PEOPLE, Sensed
+from ppd_ros.control.supervisor_bases import Bases
+from ppd_ros.control.supervisor_health import TIGHT, too_coarse
+from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervisor_state import State, describe
+from ppd_ros.errors import PpdError
+from ppd_ros.sensing.filtering import Motion
+from ppd_ros.sensing.tracking import Tracker
+
+if TYPE_CHECKING:
+    from ppd_ros.control.controller import Controller
+    from ppd_ros.model.file import Model
+
+RESUME_AFTER = 0.3  # s without a fault; a source that flickers must not jerk the room about
+SETTLE, LONGEST_SETTLE = 0.8, 4.0  # s at rest before the verdict, and the longest wait for rest
+ATTEMPTS = 3  # at a layout that then proves to be missed; more would be hunting
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the operator asks of a run."""
+
+    label: str | None
+    absent: np.ndarray  # (objects,) bool
+    pinned: np.ndarray  # (objects,) bool
+
+
+class Tidying:
+    def __init__(
+        self,
+        model: Model,
+        controller: Controller,
+        tracker: Tracker,
+        settings: SupervisorSettings,
+        request: Request,
+        now: float,
+    ) -> None:
+        self.request = request
+        self.state = State("tidying", "starting")
+        self.bases = Bases(model.scene, settings, now)
+        self._model, self._controller, self._tracker = model, controller, tracker
+        self._names, self._settings = model.scene.names, settings
+        self._label = request.label
+        self._attempts = 1
+        self._paused_since, self._resume_at, self._arrived_at = math.inf, -math.inf, math.inf
+        self._outdated = False  # an object is no longer where the plan had it
+        self._plan()
+
+    @property
+    def over(self) -> bool:
+        return self.state.word not in ("tidying", "paused")
+
+    def step(
+        self, now: float, motion: Motion, people: np.ndarray, fault: str, withheld: str
+    ) -> np.ndarray | None:
+        """The commands, or None for all to stand. `fault` and `withheld` are reasons to pause."""
+        for index in np.flatnonzero(self.bases.update(self._tracker, motion, now)):
+            self._controller.pin(0, int(index))
+        present = ~self.request.absent
+        self._outdated |= bool((motion.relocated & present).any())
+        fault = fault or describe(self._names, self.bases.astray & present, self.bases.trouble)
+        if self._paused(now, fault, withheld):
+            return None
+        try:
+            if self._outdated:
+                self._plan()
+            if self._arrived_at == math.inf:
+                return self._drive(now, people)
+            self._judge(now)
+        except PpdError as error:
+            self.state = State("blocked", str(error))
+        return None
+
+    def _paused(self, now: float, fault: str, withheld: str) -> bool:
+        self._paused_since = min(self._paused_since, now) if fault else math.inf
+        if now > self._paused_since + self._settings.longest_pause:
+            self.state = State("stopped", f"after {self._settings.longest_pause:g} s of: {fault}")
+        elif fault or withheld:
+            self.state, self._resume_at = State("paused", fault or withheld), now + RESUME_AFTER
+        return self.over or now < self._resume_at
+
+    def _plan(self) -> None:
+        self._outdated, self._arrived_at = False, math.inf
+        names = np.array(self._names)
+        self._controller.start(
+            self._present(self._tracker.poses)[None],
+            self._label,
+            absent=tuple(names[self.request.absent].tolist()),
+            pinned=tuple(names[self.request.pinned | self.bases.given_up].tolist()),
+        )
+        self._label = self._controller.status[0].label or self._label
+
+    def _drive(self, now: float, people: np.ndarray) -> np.ndarray | None:
+        tracker, held = self._tracker, self.bases.held
+        sensed = Sensed(
+            self._present(tracker.poses)[None],
+            tracker.velocities[None],
+            tracker.uncertainty[None],
+            held[None],
+            people[None, :MAX_PEOPLE] if len(people) else None,
+        )
+        commands = self._controller.step(sensed)[0]
+        status = self._controller.status[0]
+        if status.phase == "blocked":
+            self._block(status.reason)
+            return None
+        if status.phase == "tidy":
+            self._arrived_at = now
+            self.state = State("tidying", f"{status.steps} of {status.steps}, settling")
+            return None
+        if not np.isfinite(commands).all():
+            self.state = State("stopped", "the controller gave a command that is not a number")
+            return None
+        notes = [f"{status.step} of {status.steps}", "recovering" * status.recovering]
+        notes.append(describe(self._names, self.bases.stalled, self.bases.trouble))
+        self.state = State("tidying", ", ".join(filter(None, notes)))
+        idle = held | self.bases.given_up | self.request.pinned | self.request.absent
+        return tracker.reckoning.drives.limit(np.where(idle[:, None], 0.0, commands))
+
+    def _judge(self, now: float) -> None:
+        """The controller went by predictions. The verdict goes by the room once it stands."""
+        waited = now - max(self._arrived_at, self._resume_at)
+        if waited < SETTLE:
+            return
+        poses, moving = self._tracker.average()
+        if (moving & ~self.request.absent).any() and waited < LONGEST_SETTLE:
+            return
+        poses, request = self._present(poses), self.request
+        verdict = self._model.judge(poses, self._label, ignored=request.pinned)
+        judged = ~(request.absent | request.pinned)
+        unproven = describe(self._names, judged, self._unproven)
+        if verdict.tidy and not unproven:
+            self.state = State(
+                "tidy", self._summary(verdict.label, verdict.position_errors[judged])
+            )
+        elif verdict.tidy or self.bases.given_up.any() or self._attempts == ATTEMPTS:
+            scene = self._model.scene
+            off = (verdict.position_errors > scene.each("position_tolerance")) | (
+                verdict.yaw_errors > scene.each("yaw_tolerance")
+            )
+
+            def error(index: int) -> str:
+                distance, turn = verdict.position_errors[index], verdict.yaw_errors[index]
+                return f"{100 * distance:.0f} cm and {math.degrees(turn):.0f}° from its place"
+
+            self._block(unproven or describe(self._names, off & judged, error))
+        else:
+            self._attempts += 1
+            self._plan()
+
+    def _summary(self, label: str, errors: np.ndarray) -> str:
+        left = describe(self._names, self.request.pinned, lambda _: "pinned, and left as it stands")
+        accuracy = self._tracker.accuracy[~self.request.absent].max(initial=0.0)
+        summary = f"to within {100 * errors.max(initial=0.0):.1f} cm"
+        if accuracy >= 0.01:
+            summary += f", by poses that may be {100 * accuracy:.0f} cm off"
+        return "; ".join(filter(None, [f"as {label}, {summary}" if label else summary, left]))
+
+    def _block(self, reason: str) -> None:
+        """Adds what the controller cannot know about why."""
+        types = self._model.scene.types
+
+        def cause(index: int) -> str:
+            return self.bases.trouble(index) or too_coarse(
+                self._tracker, index, types[index], TIGHT
+            )
+
+        causes = describe(self._names, ~self.request.absent, cause)
+        self.state = State("blocked", "; ".join(filter(None, [reason, causes])))
+
+    def _unproven(self, index: int) -> str:
+        if self._tracker.doubt[index]:
+            return "its pose may be frozen"
+        coarse = too_coarse(self._tracker, index, self._model.scene.types[index])
+        return f"sensing cannot meet the tolerance: {coarse}" if coarse else ""
+
+    def _present(self, poses: np.ndarray) -> np.ndarray:
+        return np.where(self.request.absent[:, None], np.nan, poses)

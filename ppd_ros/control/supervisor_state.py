@@ -1,0 +1,26 @@
+"""What the supervisor tells the operator."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+Word = Literal["waiting", "ready", "tidying", "paused", "tidy", "blocked", "stopped"]
+NAMED = 3  # objects in one message; the rest are counted
+
+
+class State(NamedTuple):
+    word: Word
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.word} {self.reason}"
+
+
+def describe(names: tuple[str, ...], among: np.ndarray, why: Callable[[int], str]) -> str:
+    """Names the first few objects in the mask `among` that have a reason. "" if none has."""
+    found = [f"{names[i]}: {reason}" for i in np.flatnonzero(among).tolist() if (reason := why(i))]
+    more = [f"and {len(found) - NAMED} more"] if len(found) > NAMED else []
+    return "; ".join(found[:NAMED] + more)

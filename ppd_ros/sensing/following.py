@@ -1,0 +1,49 @@
+"""Whether each base does what it is told, from what it was told and did of late."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ppd_ros.scene.scene import Scene
+from ppd_ros.sensing.filtering import Motion
+from ppd_ros.sensing.tracking import Tracker
+
+MEMORIES = np.array([0.4, 2.5])[:, None, None]  # s; a sudden stop, and a creep that never starts
+SHORTEST_LEVER = 0.15  # m; turns count as the travel of a point at least this far out
+LEAST_TRAVEL = 0.05  # m; less proves nothing
+SIGMAS = 6.0
+STALLED_SHARE = 0.25  # of the commanded travel
+ASTRAY_SHARE = 0.6  # of the commanded travel; no working base is off by so much
+
+
+class Following:
+    def __init__(self, scene: Scene, delay_error: float) -> None:
+        count = len(scene.names)
+        self.stalled = np.zeros(count, bool)  # told to move, and stands
+        self.astray = np.zeros(count, bool)  # moves other than as told
+        self.driven = np.zeros(count, bool)  # told to move by enough to judge
+        self.obedient = np.zeros(count, bool)  # has been moving as told
+        self._scale = np.ones((count, 3))
+        self._scale[:, 2] = [max(kind.footprint.reach, SHORTEST_LEVER) for kind in scene.types]
+        self._delay_error = delay_error
+        self._told, self._moved = np.zeros((2, len(MEMORIES), count, 3))
+
+    def update(self, tracker: Tracker, motion: Motion, dt: float) -> None:
+        fading = np.exp(-dt / MEMORIES)
+        self._told = fading * self._told + motion.told * self._scale
+        self._moved = fading * self._moved + motion.moved * self._scale
+        told, moved, miss = np.linalg.norm(
+            [self._told, self._moved, self._moved - self._told], axis=-1
+        )
+        noise = (tracker.noise * self._scale[:, 1:]).sum(axis=1)
+        speed = np.linalg.norm(tracker.velocities * self._scale, axis=1)
+        slack = LEAST_TRAVEL + SIGMAS * noise + self._delay_error * speed
+        self.stalled = ((told > slack) & (moved < STALLED_SHARE * told)).any(axis=0)
+        wrong = miss[0] > ASTRAY_SHARE * told[0] + slack + tracker.accuracy
+        # Stopping short is a stall. Once astray, an object is so until it has come to rest.
+        self.astray = (wrong & (moved[0] > slack)) | (self.astray & (moved[0] > slack / 2))
+        self.driven = told[0] > LEAST_TRAVEL / 2
+        self.obedient = (told[1] > 2 * slack) & (miss[1] < ASTRAY_SHARE * told[1] / 2)
+
+    def forget(self, which: np.ndarray) -> None:
+        self._told[:, which] = self._moved[:, which] = 0.0

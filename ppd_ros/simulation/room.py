@@ -1,0 +1,108 @@
+"""A room of imperfect bases and sensors. Nothing in it collides, so that a contact shows."""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ppd_ros.physics.drives import Drives
+from ppd_ros.scene.scene import Response, Scene
+from ppd_ros.sensing.rigid import Rigid
+from ppd_ros.simulation.faults import Fault
+from ppd_ros.simulation.room_settings import RoomSettings
+from ppd_ros.simulation.sensors import Sensors
+from ppd_ros.simulation.walkers import Crowd, Walker
+
+LONGEST_STEP = 0.035  # s; well under the motors' lag
+PEOPLE_NOISE = 0.02  # m
+
+
+class Sighting(NamedTuple):
+    """What the room's sensors publish at one moment."""
+
+    stamp: float  # s on the room's clock, when it was taken
+    poses: dict[int, Rigid]  # by object; a silent one is missing
+    people: np.ndarray  # (people, 2) [m]
+
+
+class SimulatedRoom:
+    def __init__(
+        self,
+        scene: Scene,
+        poses: np.ndarray,
+        settings: RoomSettings | None = None,
+        faults: Sequence[Fault] = (),
+        walkers: Sequence[Walker] = (),
+    ) -> None:
+        """Objects whose `poses` (objects, 3) are NaN are absent, and publish nothing."""
+        self.settings = settings = settings or RoomSettings()
+        self.time = 0.0  # s
+        self.faults = list(faults)
+        self.crowd = Crowd(scene, walkers)
+        self.commands = np.zeros((len(poses), 3))  # those that the bases are obeying
+        self._rng = np.random.default_rng(settings.seed)
+        gains = 1 + settings.gain_error * self._rng.uniform(-1, 1, poses.shape)
+        responses = [Response(tuple(gain), lag=settings.motor_lag) for gain in gains.tolist()]
+        self._drives = Drives(scene.types, responses)
+        self._sensors = Sensors(len(poses), settings, self._rng)
+        self._in_flight: deque[tuple[float, int, tuple[float, float, float]]] = deque()
+        self._heard = np.zeros(len(poses))
+        self._next_sighting = 0.0
+        self._sightings: deque[Sighting] = deque()
+        self.place(poses)
+
+    def place(self, poses: np.ndarray) -> None:
+        """Puts the objects down at `poses`, at rest."""
+        self.poses, self.velocities = poses.astype(float), np.zeros(poses.shape)
+
+    def send(self, index: int, command: Sequence[float]) -> None:
+        forward, left, turn = command
+        if math.hypot(forward, left) < self.settings.least_speed:
+            forward = left = 0.0
+        if abs(turn) < self.settings.least_turn_rate:
+            turn = 0.0
+        arrival = self.time + self.settings.command_delay
+        self._in_flight.append((arrival, index, (forward, left, turn)))
+
+    def advance(self, until: float) -> list[Sighting]:
+        """Lets time pass, and returns what has become due for publishing."""
+        while self.time < until:
+            while self._in_flight and self._in_flight[0][0] <= self.time:
+                _, index, self.commands[index] = self._in_flight.popleft()
+                self._heard[index] = self.time
+            if self._next_sighting <= self.time:
+                self._sight()
+            arrival = self._in_flight[0][0] if self._in_flight else math.inf
+            self._move(min(until, arrival, self._next_sighting, self.time + LONGEST_STEP))
+        due = []
+        while self._sightings and self._sightings[0].stamp + self.settings.pose_delay <= until:
+            due.append(self._sightings.popleft())
+        return due
+
+    def _move(self, until: float) -> None:
+        dt, timeout = until - self.time, self.settings.command_timeout
+        if timeout:
+            self.commands[self.time - self._heard > timeout] = 0.0
+        if dt > 1e-6:
+            held = [f.index for f in self.faults if f.kind == "held" and f.active(self.time)]
+            poses, self.velocities = self._drives.advance(
+                self.poses, self.velocities, self.commands, dt
+            )
+            if held:
+                poses[held], self.velocities[held] = self.poses[held], 0.0
+            self.poses = poses
+            self.crowd.advance(until, dt, poses)
+        self.time = until
+
+    def _sight(self) -> None:
+        self._next_sighting = self.time + 1 / self.settings.pose_rate
+        poses = self._sensors.sense(self.time, self.poses, self.velocities, self.faults)
+        for index in np.flatnonzero(np.isnan(self.poses[:, 0])).tolist():
+            poses.pop(index, None)
+        people = self.crowd.seen(self.poses)
+        people = people + self._rng.normal(0.0, PEOPLE_NOISE, people.shape)
+        self._sightings.append(Sighting(self.time, poses, people))
