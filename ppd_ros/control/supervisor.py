@@ -201,9 +201,9 @@ class Supervisor:
     @property
     def commanded(self) -> list[int]:
         """The objects that get commands at present, and so need zeros if the node exits."""
-        if self.settings.dry_run or not (self._run and (self.running or self._zeros_left)):
+        if self.settings.dry_run or not self.model or not (self.running or self._zeros_left):
             return []
-        return np.flatnonzero(~self._run.request.absent).tolist()
+        return np.flatnonzero(~(self._run.asked if self._run else self._request).absent).tolist()
 
     @property
     def poses(self) -> np.ndarray:
@@ -236,10 +236,12 @@ class Supervisor:
         self._judged_poses = self.tracker.poses
         self._zeros_left = math.ceil(BURST * self.settings.rate)
 
-    def _fault(self, request: Request, now: float) -> str:
+    def _unseen(self, request: Request) -> str:
         lost = ~(self.tracker.sound | request.absent)
-        unseen = describe(self.scene.names, lost, self.tracker.problem)
-        return unseen or self._interlocks.blind_to_people(now)
+        return describe(self.scene.names, lost, self.tracker.problem)
+
+    def _fault(self, request: Request, now: float) -> str:
+        return self._unseen(request) or self._interlocks.blind_to_people(now)
 
     def _obstacle(self, now: float) -> str:
         """Why a run could not start."""
@@ -257,7 +259,10 @@ class Supervisor:
         if self._outcome and self._outcome.word == "tidy" and self._disturbed(now):
             self._outcome = None
         if self._outcome:
-            self.state = self._outcome
+            word, reason = self._outcome
+            if word == "tidy" and self._run and (unseen := self._unseen(self._run.request)):
+                reason += f"; not seen at present: {unseen}"
+            self.state = State(word, reason)
         elif obstacle := self._obstacle(now):
             self.state = State("waiting", obstacle)
         else:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+import shapely
 
 from ppd_ros.control.sensed import MAX_PEOPLE, Sensed
 from ppd_ros.control.supervisor_bases import Bases
@@ -45,7 +46,7 @@ class Tidying:
         request: Request,
         now: float,
     ) -> None:
-        self.request = request
+        self.asked = self.request = request  # the second is amended by what is seen
         self.state = State("tidying", "starting")
         self.bases = Bases(model.scene, settings, now)
         self._model, self._controller, self._tracker = model, controller, tracker
@@ -54,6 +55,7 @@ class Tidying:
         self._attempts = 1
         self._paused_since, self._resume_at, self._arrived_at = math.inf, -math.inf, math.inf
         self._outdated = False  # an object is no longer where the plan had it
+        self._admit_absentees()
         self._plan()
 
     @property
@@ -66,6 +68,7 @@ class Tidying:
         """The commands, or None for all to stand. `fault` and `withheld` are reasons to pause."""
         for index in np.flatnonzero(self.bases.update(self._tracker, motion, now)):
             self._controller.pin(0, int(index))
+        self._admit_absentees()
         present = ~self.request.absent
         self._outdated |= bool((motion.relocated & present).any())
         fault = fault or describe(self._names, self.bases.astray & present, self.bases.trouble)
@@ -80,6 +83,16 @@ class Tidying:
         except PpdError as error:
             self.state = State("blocked", str(error))
         return None
+
+    def _admit_absentees(self) -> None:
+        """An object that is said to be absent but is seen in the room counts as pinned there."""
+        scene, absent = self._model.scene, self.request.absent.copy()
+        for index in np.flatnonzero(self.asked.absent & self._tracker.sound):
+            spot = shapely.Point(self._tracker.poses[index, :2])
+            absent[index] = scene.floor.distance(spot) > scene.types[index].footprint.reach
+        if (absent != self.request.absent).any():
+            pinned = self.asked.pinned | (self.asked.absent & ~absent)
+            self.request, self._outdated = Request(self.asked.label, absent, pinned), True
 
     def _paused(self, now: float, fault: str, withheld: str) -> bool:
         self._paused_since = min(self._paused_since, now) if fault else math.inf

@@ -58,7 +58,8 @@ class PoseFilter:
         self.jump = np.zeros((count, 2))  # to readings that are not believed yet
         self._gain_error = gain_error
         self._read = np.full(count, -np.inf)
-        self._rival = np.full((count, 3), np.nan)  # the last of those readings
+        self._shortfall = np.zeros((count, 2))
+        self._rival = np.full((count, 3), np.nan)  # the last reading that was not believed
         self._rival_entries = np.zeros((count, 7))
         self._rival_since = np.zeros(count)
         self._corrected = np.full(count, -np.inf)
@@ -75,7 +76,9 @@ class PoseFilter:
         miss = sizes(innovation)
         travel = np.abs(readings.entries[:, TRAVEL] - self.entries[:, TRAVEL])
         slack = GATE + GATE_SIGMAS * readings.noise + PUSH * gap
-        smooth = new & (miss <= slack + travel).all(axis=1)
+        smooth = new & (miss <= slack + travel + self._shortfall).all(axis=1)
+        # A publisher that stalls may stamp an old pose as new. The next makes up the difference.
+        self._shortfall[smooth] = np.minimum(miss, travel)[smooth]
 
         correctable = readings.accuracy[:, None] * CORRECTED_PER_ACCURACY
         variance = self.variance + (self._gain_error * travel) ** 2 + (WANDER * readings.noise) ** 2

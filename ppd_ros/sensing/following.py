@@ -26,6 +26,7 @@ class Following:
         self._scale = np.ones((count, 3))
         self._scale[:, 2] = [max(kind.footprint.reach, SHORTEST_LEVER) for kind in scene.types]
         self._delay_error = delay_error
+        self._short = np.zeros(count, bool)
         self._told, self._moved = np.zeros((2, len(MEMORIES), count, 3))
 
     def update(self, tracker: Tracker, motion: Motion, dt: float) -> None:
@@ -37,13 +38,20 @@ class Following:
         )
         noise = (tracker.noise * self._scale[:, 1:]).sum(axis=1)
         speed = np.linalg.norm(tracker.velocities * self._scale, axis=1)
-        slack = LEAST_TRAVEL + SIGMAS * noise + self._delay_error * speed
-        self.stalled = ((told > slack) & (moved < STALLED_SHARE * told)).any(axis=0)
-        wrong = miss[0] > ASTRAY_SHARE * told[0] + slack + tracker.accuracy
-        # Stopping short is a stall. Once astray, an object is so until it has come to rest.
-        self.astray = (wrong & (moved[0] > slack)) | (self.astray & (moved[0] > slack / 2))
+        slack = LEAST_TRAVEL + SIGMAS * noise
+        late = self._delay_error * speed
+        short = ((told > slack + late) & (moved < STALLED_SHARE * told)).any(axis=0)
+        # One pose with a wrong stamp looks the same, so it takes a second to confirm.
+        seen = motion.told.any(axis=1)
+        self.stalled = short & seen & self._short
+        self._short = np.where(seen, short, self._short)
+        # Stopping short misses by no more than what was told, and is a stall.
+        allowed = np.maximum(ASTRAY_SHARE * told + slack, 1.2 * told) + tracker.accuracy
+        # Once astray, an object is so until it has come to rest.
+        self.astray = (miss > allowed).any(axis=0) | (self.astray & (moved[0] > slack / 2))
         self.driven = told[0] > LEAST_TRAVEL / 2
         self.obedient = (told[1] > 2 * slack) & (miss[1] < ASTRAY_SHARE * told[1] / 2)
 
     def forget(self, which: np.ndarray) -> None:
         self._told[:, which] = self._moved[:, which] = 0.0
+        self._short[which] = False

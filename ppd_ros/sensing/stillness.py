@@ -18,13 +18,19 @@ STRAY_SIGMAS = 7.0  # of any one pose from the mean
 
 class Stillness:
     def __init__(self, period: float) -> None:
+        self._period, self._added = period, -math.inf
         self._recent: deque[np.ndarray] = deque(maxlen=math.ceil(WINDOW / period))
 
-    def add(self, poses: np.ndarray, relocated: np.ndarray) -> None:
+    def add(self, poses: np.ndarray, relocated: np.ndarray, now: float) -> None:
         """`relocated` objects have already been seen to stay where they are now."""
         if relocated.any():
             for earlier in self._recent:
                 earlier[relocated] = poses[relocated]
+        # Updates between steps must not shorten the window.
+        if now < self._added + 0.75 * self._period:
+            self._recent.pop()
+        else:
+            self._added = now
         self._recent.append(poses.copy())
 
     def average(self, noise: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

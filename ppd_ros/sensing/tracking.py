@@ -89,9 +89,12 @@ class Tracker:
         readings = Readings(times, table[:, 8:], entries, self.noise, stated)
         motion = self._filter.update(readings, running)
 
-        self._stillness.add(self._filter.accepted, motion.relocated)
+        self._stillness.add(self._filter.accepted, motion.relocated, now)
         self._first_seen[np.isinf(self._first_seen) & np.isfinite(changed)] = now
-        self._jumped = self._filter.jump.any(axis=1) & (present - self._filter.times > timeout)
+        # A run rides out a flip of a frame or two. None should start on a pose that is in doubt.
+        leapt = (self._filter.jump > CORRECTION).any(axis=1) & (not running)
+        overdue = present - self._filter.times > timeout
+        self._jumped = leapt | (overdue & self._filter.jump.any(axis=1))
         warm = now >= self._first_seen + WARM_UP
         self.sound = warm & ~(self._silent | unanswered | self._jumped)
         self.accuracy = np.maximum(stated, self._filter.drift)
@@ -100,8 +103,7 @@ class Tracker:
 
     def average(self) -> tuple[np.ndarray, np.ndarray]:
         """The poses averaged over the last moments, and which objects moved in them."""
-        poses, moving = self._stillness.average(self.noise)
-        return poses, moving | (self._filter.jump > CORRECTION).any(axis=1)
+        return self._stillness.average(self.noise)
 
     def problem(self, index: int) -> str:
         """Why an object is not `sound`."""
