@@ -1,0 +1,145 @@
+"""The node's parameters, checked. They come as one flat dict, from ROS or from a bag."""
+
+from __future__ import annotations
+
+import dataclasses
+import difflib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.errors import PpdError
+from ppd_ros.sensing.settings import check_settings, setting
+from ppd_ros.sensing.source_settings import SourceSettings
+
+Settings = TypeVar("Settings")
+
+CHANGEABLE = ("label", "absent", "pinned", "layouts_file")  # between runs; the rest are read-only
+OWN_TO_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+
+
+@dataclass(frozen=True)
+class NodeSettings:
+    model: str = setting("", "A file written by `ppd train`, or the name of a shipped model.")
+    scene: str = setting(
+        "", "A scene file. Alone, the node only captures; with a model, its limits apply."
+    )
+    label: str = setting("", "The layout to tidy to, and to capture under. Empty means any.")
+    absent: tuple[str, ...] = setting((), "Objects that are not in the room.")
+    pinned: tuple[str, ...] = setting((), "Objects that stay where they stand.")
+    layouts_file: str = setting("", "The CSV file that tidy/capture appends to.")
+    record: str = setting("", "A new folder in which to record a bag.")
+    people_topic: str = setting("tidy/people", "A PoseArray of everyone in sight.")
+    emergency_stop_topic: str = setting(
+        "tidy/emergency_stop", "A Bool. True stops everything, and forbids a start until false."
+    )
+    dead_man_topic: str = setting(
+        "tidy/dead_man", "A Bool, repeated while held. It counts if dead_man_timeout is set."
+    )
+
+
+@dataclass(frozen=True)
+class BaseSettings:
+    topic: str = setting("{object}/cmd_vel", "Where velocity commands go.")
+    type: str = setting(
+        "auto",
+        "The commands' message type; auto takes the one that the base subscribes to.",
+        choices=("auto", "Twist", "TwistStamped"),
+    )
+
+    def __post_init__(self) -> None:
+        check_settings(self)
+
+
+GROUPS: dict[str, type] = {"source.": SourceSettings, "base.": BaseSettings}  # for each object
+
+
+@dataclass(frozen=True)
+class Parameters:
+    node: NodeSettings
+    supervisor: SupervisorSettings
+    sources: list[SourceSettings]  # for each object, with its name filled in
+    bases: list[BaseSettings]
+
+
+def read_parameters(values: Mapping[str, Any], names: Sequence[str]) -> Parameters:
+    """`objects.NAME.source.KEY` overrides `source.KEY` for one object, and so for `base`."""
+    refuse_unknown(values, parameter_fields(names))
+    source = read_settings(SourceSettings(), values, "source.")
+    base = read_settings(BaseSettings(), values, "base.")
+    sources, bases = [], []
+    owners: dict[str, str] = {}
+    for name in names:
+        sources.append(read_settings(source, values, f"objects.{name}.source.").for_object(name))
+        own = read_settings(base, values, f"objects.{name}.base.")
+        bases.append(dataclasses.replace(own, topic=own.topic.replace("{object}", name)))
+        if (owner := owners.setdefault(bases[-1].topic, name)) != name:
+            raise PpdError(
+                f"{owner} and {name} both have base.topic {bases[-1].topic}; "
+                "each needs its own, which {object} in the name gives"
+            )
+    node = read_settings(NodeSettings(), values)
+    return Parameters(node, read_settings(SupervisorSettings(), values), sources, bases)
+
+
+def parameter_fields(names: Sequence[str] = ()) -> dict[str, dataclasses.Field]:
+    """Every parameter of a node whose objects have these `names`."""
+    fields = fields_of(NodeSettings) | fields_of(SupervisorSettings)
+    for owner in ("", *(f"objects.{name}." for name in names)):
+        for group, kind in GROUPS.items():
+            fields |= fields_of(kind, owner + group)
+    return fields
+
+
+def fields_of(kind: type, prefix: str = "") -> dict[str, dataclasses.Field]:
+    return {prefix + field.name: field for field in dataclasses.fields(kind)}
+
+
+def without_wiring(values: Mapping[str, Any]) -> dict[str, Any]:
+    """`values` less all that names a topic or describes hardware, for use with a simulated room."""
+    return {
+        name: value
+        for name, value in values.items()
+        if not (name.startswith(("objects.", *GROUPS)) or name.endswith("_topic"))
+    }
+
+
+def refuse_unknown(values: Mapping[str, Any], known: Mapping[str, Any]) -> None:
+    """ROS would ignore a misspelt parameter, and `dry_rn` would then move the furniture."""
+    for name in values:
+        if name not in known and not name.startswith(OWN_TO_ROS):
+            nearest = ", ".join(difflib.get_close_matches(name, known, cutoff=0.0))
+            raise PpdError(f"there is no parameter '{name}'; the nearest are {nearest}")
+
+
+def read_settings(defaults: Settings, values: Mapping[str, Any], prefix: str = "") -> Settings:
+    """`defaults`, a dataclass, with those of `values` that are named `prefix` and a field."""
+    given = {
+        field.name: typed(name, values[name], field)
+        for name, field in fields_of(type(defaults), prefix).items()
+        if name in values
+    }
+    try:
+        return dataclasses.replace(defaults, **given)  # type: ignore[type-var]
+    except PpdError as error:
+        raise PpdError(f"parameter {prefix}{error}") from error
+
+
+def typed(name: str, value: Any, field: dataclasses.Field) -> Any:
+    """`value` in the type of the field's default. A whole number serves as a float or as text."""
+    default = field.default
+    if not isinstance(default, tuple):
+        return _scalar(name, value, type(default))
+    if value is None:  # how ROS hands over an empty list
+        return default
+    if isinstance(value, str) or not isinstance(value, Sequence):
+        raise PpdError(f"parameter {name} is {value!r}; it must be a list, in square brackets")
+    return tuple(_scalar(name, item, type(default[0]) if default else str) for item in value)
+
+
+def _scalar(name: str, value: Any, kind: type) -> Any:
+    if type(value) is kind or (type(value) is int and kind in (float, str)):
+        return kind(value)
+    wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "quoted text"}
+    raise PpdError(f"parameter {name} has the value {value!r}; it must be {wanted[kind]}")
