@@ -36,7 +36,7 @@ setup(
         *shared_files("config", "launch", "models"),
     ],
     install_requires=[
-        "matplotlib>=3.6",
+        "matplotlib>=3.7",
         "numpy>=1.26",
         "pillow>=9.1",
         "pyyaml>=5.4",

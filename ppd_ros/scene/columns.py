@@ -55,6 +55,11 @@ class Table:
         return PpdError(f"{self.path}, line {self.lines[row]}: {problem}")
 
 
+def read_header(path: str | Path, required: Sequence[str], max_bytes: int) -> Header:
+    with open_text(path, max_bytes) as file:
+        return _find_header(path, list(islice(file, HEADER_SEARCH)), required, ())
+
+
 def read_table(
     path: str | Path, required: Sequence[str], optional: Sequence[str], max_bytes: int
 ) -> Table:

@@ -15,12 +15,11 @@ from ppd_ros.errors import PpdError
 from ppd_ros.scene.document import Entry, Quantity, read_document
 from ppd_ros.scene.footprint import Footprint, Part
 from ppd_ros.scene.scene import ObjectType, Response, Scene
-from ppd_ros.scene.shapes import SMALL_UNITS, read_footprint, read_outline, read_region
+from ppd_ros.scene.shapes import MAX_REGIONS, SMALL_UNITS, read_footprint, read_outline, read_region
 from ppd_ros.scene.text import alternatives, quoted
 
 FORMAT = 1
 MAX_OBJECTS = 10_000
-MAX_OBSTACLES = 10_000
 MAX_SYMMETRY = 360
 OBJECT_NAME = re.compile(r"[A-Za-z](_?[A-Za-z0-9])*")  # what ROS 2 allows as part of a topic
 
@@ -121,7 +120,7 @@ def _floor(document: Entry, fields: dict[str, Entry]) -> shapely.Polygon | shape
         from ppd_ros.scene.maps import read_map  # SciPy and Pillow take a while to import
 
         room = read_map(fields["map"])
-    entries = fields["obstacles"].items(MAX_OBSTACLES) if "obstacles" in fields else []
+    entries = fields["obstacles"].items(MAX_REGIONS) if "obstacles" in fields else []
     obstacles = [read_region(entry) for entry in entries]
     bounds = room.envelope
     for entry, obstacle in zip(entries, obstacles, strict=True):

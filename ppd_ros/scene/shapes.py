@@ -13,6 +13,7 @@ from ppd_ros.scene.poses import transform
 from ppd_ros.scene.text import plainly_degrees
 
 MAX_ROOM_SIZE = 1000.0  # m; the smallest room, given in millimetres, is larger
+MAX_REGIONS = 10_000  # obstacles, or patches to clear from a map
 MAX_CORNERS = 20_000  # of a room or an obstacle
 MAX_FOOTPRINT_CORNERS = 128  # of one outline; the cost of a gap grows with their square
 MAX_PARTS = 64  # convex pieces of one footprint, for the same reason

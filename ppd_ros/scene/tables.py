@@ -16,7 +16,7 @@ import numpy as np
 
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.arrangements import arrangements, gather
-from ppd_ros.scene.columns import Header, Table, read_table
+from ppd_ros.scene.columns import Header, Table, read_header, read_table
 from ppd_ros.scene.output import check_output, new_file
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.poses import wrap
@@ -35,6 +35,12 @@ class Run:
 
     times: np.ndarray  # (samples,) [s]
     poses: np.ndarray  # (samples, objects, 3)
+
+
+def kind_of_table(path: str | Path) -> str:
+    """Whether a file holds "layouts", "starts" or "paths", by its header."""
+    names = read_header(path, POSE, MAX_PATHS_BYTES).names
+    return "layouts" if "run" not in names else "paths" if "time" in names else "starts"
 
 
 def read_layouts(path: str | Path, scene: Scene) -> Layouts:
@@ -76,12 +82,23 @@ def read_paths(path: str | Path, scene: Scene) -> dict[str, Run]:
     }
 
 
+def write_layouts(path: str | Path, scene: Scene, layouts: Layouts) -> None:
+    """Write a new layouts file. An existing one is never replaced."""
+    for label in filter(FORMULA.match, layouts.labels):
+        raise PpdError(f"{path}: {_formula('label', label)}")
+    templates = _templates(scene)
+    with new_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        file.write("layout,label,object,x,y,yaw\n")
+        for layout, label, poses in zip(layouts.ids, layouts.labels, layouts.poses, strict=True):
+            file.write(_rows(_cells(layout, label), templates, poses))
+
+
 def write_starts(path: str | Path, scene: Scene, starts: Mapping[str, np.ndarray]) -> None:
     """Write each run's poses (objects, 3). An object that is NaN gets no row."""
     with new_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         file.write("run,object,x,y,yaw\n")
         for run, poses in starts.items():
-            file.write(_rows(_cell(run), _templates(scene), poses))
+            file.write(_rows(_cells(run), _templates(scene), poses))
 
 
 def write_paths(path: str | Path, scene: Scene, runs: Mapping[str, Run]) -> None:
@@ -90,7 +107,7 @@ def write_paths(path: str | Path, scene: Scene, runs: Mapping[str, Run]) -> None
     with new_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
         file.write("run,time,object,x,y,yaw\n")
         for name, run in runs.items():
-            cell = _cell(name)
+            cell = _cells(name)
             for time, poses in zip(run.times, run.poses, strict=True):
                 file.write(_rows(f"{cell},{time:.5f}", templates, poses))
 
@@ -152,9 +169,9 @@ def _formula(column: str, text: str) -> str:
     return f"a spreadsheet would run the {column} {quoted(text)}; start it with a letter or digit"
 
 
-def _cell(text: str) -> str:
+def _cells(*texts: str) -> str:
     line = io.StringIO()
-    csv.writer(line).writerow([text])
+    csv.writer(line).writerow(texts)
     return line.getvalue().removesuffix("\r\n")
 
 
