@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -32,6 +33,8 @@ BAD_INPUT = 2
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one subcommand, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label must not crash a plain terminal
     arguments = sys.argv[1:] if arguments is None else list(arguments)
     args = _parser(arguments[0] if arguments else None).parse_args(arguments)
     try:

@@ -13,11 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from ppd_ros.errors import PpdError
-from ppd_ros.scene.text import open_text, quoted, to_number
+from ppd_ros.scene.text import open_text, quoted, to_number, to_word
 
 DELIMITERS = (",", ";", "\t", "|")
 HEADER_SEARCH = 50  # lines of titles and notes that may stand above the header
 CHUNK = 500  # rows converted at once; with more alive, the garbage collector takes over
+HUGE = 1e12  # beyond any coordinate or Unix time: a stand-in for infinity
 HEADING = re.compile(r"#?\s*(.*?)\s*(?:[(\[](.*)[)\]]|_(m|mm|cm|rad|deg|s|ms))?", re.DOTALL)
 METRES = ("m", "meters", "metres")
 UNITS = {"x": METRES, "y": METRES, "yaw": ("rad", "radians"), "time": ("s", "sec", "seconds")}
@@ -106,7 +107,7 @@ class _Codes(dict[str, int]):
         self._folded: dict[str, int] = {}
 
     def __missing__(self, cell: str) -> int:
-        word = " ".join(cell.split())
+        word = to_word(cell)
         code = self[cell] = self._folded.setdefault(word.casefold(), len(self.words))
         if code == len(self.words):
             self.words.append(word)
@@ -168,6 +169,8 @@ def _rows(path: str | Path, header: Header, text: Iterator[str]) -> Iterator[tup
             cells = (cells + [""] * width)[:width]
             if tuple(_heading(cell.lstrip("\ufeff"))[0] for cell in cells) == header.names:
                 continue  # the header again, where two files were joined
+            if cells[x].strip(" ()[]").casefold() in METRES:
+                continue  # a row of units
         yield line, cells
 
 
@@ -182,8 +185,8 @@ def _numbers(path: str | Path, name: str, cells: Sequence[str], lines: Sequence[
         values = np.fromiter(map(float, cells), float)
     except ValueError:
         values = np.fromiter(map(to_number, cells), float)
-    if not np.isfinite(values).all():
-        row = int(np.argmin(np.isfinite(values)))
+    if not (sound := np.abs(values) < HUGE).all():
+        row = int(np.argmin(sound))
         found = quoted(cells[row]) if cells[row].strip() else "empty"
         raise PpdError(
             f"{path}, line {lines[row]}: {name} is {found}; "

@@ -22,6 +22,7 @@ MAX_BYTES = 4 * MEGABYTE  # 10,000 objects take a fifth of one
 MAX_DEPTH = 20  # a scene nests 8 deep, and the parser recurses
 MAX_COORDINATE = 2e7  # m; beyond any UTM coordinate
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
 TITLE = re.compile(r"\A[ \t]*\w[^:\n]*$", re.MULTILINE)
 
 
@@ -41,7 +42,7 @@ COORDINATE = Quantity("m", -MAX_COORDINATE, MAX_COORDINATE)
 def read_document(path: str | Path) -> Entry:
     """The top of a YAML file. A title on its first line is passed over."""
     with open_text(path, MAX_BYTES) as file:
-        text = TITLE.sub("", file.read())
+        text = TITLE.sub("", file.read().replace("\N{NO-BREAK SPACE}", " "))
     try:
         depth = 0
         for event in yaml.parse(text, LOADER):
@@ -112,12 +113,13 @@ class Entry:
         cells = [item.value for item in items]
         # YAML cuts [0,5; 1,5] and [0,5, 1,5] at every comma, so put the decimal ones back.
         written = cells[0] + "".join(
-            ("," if _adjoins(before, item) else ";") + item.value
+            ("," if _adjoins(before, item) else ", ") + item.value
             for before, item in zip(items, items[1:], strict=False)
         )
-        regrouped = written.split(";")
-        if len(regrouped) in counts and regrouped != cells:
-            if len(cells) in counts and not any(";" in cell for cell in cells):
+        regrouped = re.split(";|, ", written)
+        commas = all(DECIMAL_COMMA.fullmatch(cell) for cell in regrouped)
+        if ";" in written or (commas and len(regrouped) in counts and regrouped != cells):
+            if len(cells) in counts and ";" not in written:
                 raise self.error(f"[{written}] can be read in two ways; use decimal points")
             cells = regrouped
         if len(cells) not in counts:
@@ -208,14 +210,9 @@ class Entry:
 
 
 def _adjoins(before: yaml.Node, after: yaml.Node) -> bool:
-    """Whether only a comma stands between two scalars, with digits on either side of it."""
-    return (
-        after.start_mark.index == before.end_mark.index + 1
-        and all(isinstance(node, yaml.ScalarNode) for node in (before, after))
-        and before.value[-1:].isdigit()
-        and after.value[:1].isdigit()
-        and "." not in before.value + after.value
-    )
+    """Whether only a comma, and no space, stands between two scalars."""
+    scalars = isinstance(before, yaml.ScalarNode) and isinstance(after, yaml.ScalarNode)
+    return scalars and after.start_mark.index == before.end_mark.index + 1
 
 
 def _with_decimal_commas(
@@ -224,7 +221,7 @@ def _with_decimal_commas(
     """YAML reads {circle: 0,17} as a radius of 0 and a key 17. This joins them again."""
     joined: list[tuple[yaml.Node, yaml.Node]] = []
     for key, value in pairs:
-        if joined and value.value == "" and _adjoins(joined[-1][1], key):
+        if joined and value.value == "" and _adjoins(joined[-1][1], key) and key.value.isdigit():
             name, whole = joined.pop()
             number = f"{whole.value},{key.value}"
             joined.append(

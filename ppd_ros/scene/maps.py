@@ -11,6 +11,7 @@ import shapely
 from PIL import Image
 from scipy import ndimage
 
+from ppd_ros.errors import PpdError
 from ppd_ros.scene.cells import outline_inside, strips, without_slits
 from ppd_ros.scene.document import COORDINATE, Entry, Quantity, read_document
 from ppd_ros.scene.poses import transform
@@ -104,6 +105,8 @@ def _crop(entry: Entry) -> shapely.Polygon:
 
 
 def _read_grid(path: Path) -> Grid:
+    if path.suffix.lower() in (".pgm", ".png", ".bmp"):
+        raise PpdError(f"{path}: is an image; name the map's YAML file, which gives its scale")
     document = read_document(path)
     # The file is Nav2's, and other tools add keys of their own to it.
     fields = {key.casefold(): entry for key, entry in document.named().items()}

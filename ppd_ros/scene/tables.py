@@ -21,7 +21,7 @@ from ppd_ros.scene.output import check_output, new_file
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.poses import wrap
 from ppd_ros.scene.scene import Layouts, Scene
-from ppd_ros.scene.text import MEGABYTE, alternatives, listed, quoted
+from ppd_ros.scene.text import MEGABYTE, alternatives, listed, quoted, to_word
 
 POSE = ("object", "x", "y", "yaw")
 MAX_BYTES = 200 * MEGABYTE  # of layouts or starts: 5,000 examples of 1,000 objects
@@ -117,7 +117,7 @@ def append_layout(path: str | Path, scene: Scene, label: str, poses: np.ndarray)
 
     What the file holds stays byte for byte, and the new rows follow its dialect.
     """
-    label = " ".join(label.split())
+    label = to_word(label)
     if FORMULA.match(label):
         raise PpdError(f"{path}: {_formula('label', label)}")
     if unseen := [scene.names[i] for i in np.flatnonzero(~np.isfinite(poses).all(axis=1))]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import math
+import unicodedata
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,6 +43,11 @@ def to_number(text: str) -> float:
         return float(text.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         return math.nan
+
+
+def to_word(text: str) -> str:
+    """`text` with plain spacing, and with accents spelled one way, as macOS has another."""
+    return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
 def plainly_degrees(heading: float) -> bool:
