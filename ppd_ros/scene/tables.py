@@ -17,7 +17,7 @@ import numpy as np
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.arrangements import arrangements, gather
 from ppd_ros.scene.columns import Header, Table, read_header, read_table
-from ppd_ros.scene.output import check_output, new_file
+from ppd_ros.scene.output import new_file
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.poses import wrap
 from ppd_ros.scene.scene import Layouts, Scene
@@ -205,9 +205,10 @@ def _continuation(
 @contextmanager
 def _turn_to_edit(path: str | Path) -> Iterator[None]:
     """Keeps two writers from losing a layout. The lock is on the folder: the file is replaced."""
-    if not os.path.exists(path):
-        check_output(path)
-    folder = os.open(os.path.dirname(os.path.realpath(path)), os.O_RDONLY)
+    try:
+        folder = os.open(os.path.dirname(os.path.realpath(path)), os.O_RDONLY)
+    except OSError as error:
+        raise PpdError(f"{path}: its folder cannot be opened: {error.strerror}") from error
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
         yield
