@@ -32,8 +32,9 @@ class SourceClock:
     def __init__(self) -> None:
         self.latency = USUAL_LATENCY  # s that the quickest messages take
         self.skew = 0.0  # s by which the publisher's clock is behind ours
-        self._stamp = self._heard = -math.inf
-        self._forget()
+        self._stamp = self._heard = self._window_ends = -math.inf
+        self._least = self._before = math.inf  # the least age in this window, and in the last
+        self._agreed = False
 
     def taken(self, stamp: float, now: float) -> float | None:
         """None for a message that is no newer than the one before."""
@@ -43,7 +44,7 @@ class SourceClock:
         if stamp <= self._stamp and not stepped:
             return None
         if stepped or now - self._heard > RESTARTED:
-            self._forget()
+            self._least, self._before, self._agreed = math.inf, math.inf, False
         self._stamp, self._heard = stamp, now
         if now > self._window_ends:
             self._before, self._least, self._window_ends = self._least, math.inf, now + WINDOW
@@ -57,8 +58,3 @@ class SourceClock:
         else:
             self._agreed, self.latency, self.skew = False, USUAL_LATENCY, least - USUAL_LATENCY
         return stamp + self.skew
-
-    def _forget(self) -> None:
-        self._least = self._before = math.inf
-        self._window_ends = -math.inf
-        self._agreed = False

@@ -18,7 +18,7 @@ REMEMBERED = 64  # readings whose median gives the noise and the rate; outliers 
 REVIEW_EVERY = 16  # readings
 RAYLEIGH_MEDIAN, NORMAL_MEDIAN = 1.177, 0.6745  # of |error| in the plane and on a line, over σ
 TOO_SMOOTH = 0.02  # of the noise; chance comes this near a straight line once in 100,000 poses
-LEAST_JITTER = 1e-6  # m and rad; less is a simulator's rounding
+LEAST_JITTER = 1e-5  # m and rad; less is a simulator's rounding
 # White noise turns round at two steps in three, and so scores 13. Smooth motion scores about 1.
 REVERSAL_MEMORY, NOISY_SCORE = 0.95, 6.0
 AT_REST_AFTER = 1.0  # s of exact repeats that show a source to have no noise
@@ -70,8 +70,8 @@ class Feed:
         if taken - self.changed > AT_REST_AFTER:
             self.noise = (0.0, 0.0)
         # A slow source that never changes has no samples to give its rate.
-        if self.timeout < MISSED * (taken - self.confirmed) < LONGEST_TIMEOUT and not self._count:
-            self.timeout = MISSED * (taken - self.confirmed)
+        if not self._count and taken - self.confirmed < LONGEST_TIMEOUT:
+            self._allow_for(taken - self.confirmed)
         self.confirmed = taken
 
     def _change(self, pose: tuple[float, float, float], taken: float) -> None:
@@ -106,4 +106,7 @@ class Feed:
     def _review(self) -> None:
         off, off_turn, self.interval = map(statistics.median, zip(*self._samples, strict=True))
         self.noise = (off / RAYLEIGH_MEDIAN, off_turn / NORMAL_MEDIAN)
-        self.timeout = max(self._least_timeout, min(MISSED * self.interval, LONGEST_TIMEOUT))
+        self._allow_for(self.interval)
+
+    def _allow_for(self, interval: float) -> None:
+        self.timeout = max(self._least_timeout, min(MISSED * interval, LONGEST_TIMEOUT))

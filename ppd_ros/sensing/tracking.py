@@ -65,8 +65,10 @@ class Tracker:
 
     def sent(self, commands: np.ndarray) -> None:
         self.reckoning.commands = commands
-        for feed, driven in zip(self.feeds, commands.any(axis=1).tolist(), strict=True):
-            feed.driven = driven
+        for feed, driven in zip(
+            self.feeds, np.count_nonzero(commands, axis=1).tolist(), strict=True
+        ):
+            feed.driven = driven > 0
 
     def update(self, now: float, running: bool) -> Motion:
         self._now = now
@@ -83,7 +85,7 @@ class Tracker:
         self._silent &= ~quiet | unanswered
         # A repeat shows where an object is only if the object has no reason to be elsewhere.
         confirmed = np.where(quiet, present, confirmed)
-        times = np.where(resting & ~unanswered, confirmed, changed)
+        times: np.ndarray = np.where(resting & ~unanswered, confirmed, changed)
         times[confirmed < changed] = -np.inf  # the newest pose is not believable
         entries = self.reckoning.at(times - self._delays)
         readings = Readings(times, table[:, 8:], entries, self.noise, stated)

@@ -124,6 +124,8 @@ def test_the_uncertainty_grows_with_the_noise(scene):
         {"command_delay": 0.15, "pose_delay": 0.15},
         {"command_delay": 0.0, "motor_lag": 0.0, "pose_delay": 0.0},
         {"pose_rate": 5.0},
+        {**NOISELESS, "pose_rate": 5.0},
+        {**NOISELESS, "pose_rate": 2.0},
         {"pose_rate": 200.0},
         {"drift": 0.2},
         {"drift": 0.2, "accuracy": 0.1},
