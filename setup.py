@@ -40,20 +40,20 @@ setup(
         "numpy>=1.26",
         "pillow>=9.1",
         "pyyaml>=5.4",
-        "rosbags>=0.10",
+        "rosbags>=0.11",
         "safetensors>=0.4",
         "scipy>=1.11",
         "shapely>=2.1",
         "torch>=2.2",
         "tqdm>=4.60",
-        "warp-lang>=1.10",
+        "warp-lang>=1.20",
     ],
     extras_require={
         # Community wheels of rclpy and Fast DDS, for a machine that has no ROS installed.
         "ros": [f"ros-{package}" for package in ROS_PACKAGES],
         "jazzy": [f"ros-jazzy-{package}" for package in ROS_PACKAGES],
         # launch_pytest does not load under pytest 8.4.
-        "test": ["pytest>=7,<8.4"],
+        "test": ["pytest>=7,<8.4", "setuptools>=70.1"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
     },
     entry_points={
