@@ -46,7 +46,7 @@ setup(
         "shapely>=2.1",
         "torch>=2.2",
         "tqdm>=4.60",
-        "warp-lang>=1.20",
+        "warp-lang>=1.19",  # the last release for Python 3.10, which Humble uses
     ],
     extras_require={
         # Community wheels of rclpy and Fast DDS, for a machine that has no ROS installed.
