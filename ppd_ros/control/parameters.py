@@ -17,6 +17,7 @@ Settings = TypeVar("Settings")
 
 CHANGEABLE = ("label", "absent", "pinned", "layouts_file")  # between runs; the rest are read-only
 OWN_TO_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
+DEAD_MAN_TIMEOUT = 0.3  # s; six messages of a joystick at its usual 20 Hz
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,15 @@ class NodeSettings:
     pinned: tuple[str, ...] = setting((), "Objects that stay where they stand.")
     layouts_file: str = setting("", "The CSV file that tidy/capture appends to.")
     record: str = setting("", "A new folder in which to record a bag.")
-    people_topic: str = setting("tidy/people", "A PoseArray of everyone in sight.")
+    people_topic: str = setting(
+        "tidy/people", "A PoseArray of everyone in sight. Setting it turns require_people on."
+    )
     emergency_stop_topic: str = setting(
         "tidy/emergency_stop", "A Bool. True stops everything, and forbids a start until false."
     )
     dead_man_topic: str = setting(
-        "tidy/dead_man", "A Bool, repeated while held. It counts if dead_man_timeout is set."
+        "tidy/dead_man",
+        f"A Bool, repeated while held. Setting it makes dead_man_timeout {DEAD_MAN_TIMEOUT}.",
     )
 
 
@@ -101,8 +105,19 @@ def without_wiring(values: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in values.items()
-        if not (name.startswith(("objects.", *GROUPS)) or name.endswith("_topic"))
+        if not name.startswith(("objects.", *GROUPS, "dead_man", "require_people"))
+        and not name.endswith("_topic")
     }
+
+
+def with_implied(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Whoever names a safety topic counts on it, so that its silence must stop the room."""
+    implied: dict[str, Any] = {}
+    if "people_topic" in values:
+        implied["require_people"] = True
+    if "dead_man_topic" in values:
+        implied["dead_man_timeout"] = DEAD_MAN_TIMEOUT
+    return implied | dict(values)
 
 
 def refuse_unknown(values: Mapping[str, Any], known: Mapping[str, Any]) -> None:
@@ -135,7 +150,9 @@ def typed(name: str, value: Any, field: dataclasses.Field) -> Any:
         return default
     if isinstance(value, str) or not isinstance(value, Sequence):
         raise PpdError(f"parameter {name} is {value!r}; it must be a list, in square brackets")
-    return tuple(_scalar(name, item, type(default[0]) if default else str) for item in value)
+    kind = type(default[0]) if default else str
+    # ROS's YAML has no empty list, so [""] is the usual way to write one.
+    return tuple(_scalar(name, item, kind) for item in value if item != "")
 
 
 def _scalar(name: str, value: Any, kind: type) -> Any:

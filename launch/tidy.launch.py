@@ -1,0 +1,84 @@
+"""The tidy node and its watchdog, with a simulated room unless `sim:=false`."""
+
+from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
+from launch_ros.actions import Node
+
+from launch import LaunchDescription
+from ppd_ros.errors import PpdError
+from ppd_ros.ros.isolation import simulated_namespace
+from ppd_ros.ros.params_file import read_params_file
+from ppd_ros.shipped import shipped
+
+TEXTS = {
+    "model": "A model file or a shipped model's name. The simulated room is dining without one.",
+    "scene": "A scene file. Alone, the node only captures; with a model, its limits apply.",
+    "params_file": "A YAML file of the node's parameters. The arguments here override it.",
+    "label": "The layout to tidy to. Empty means any.",
+    "record": "A new folder in which to record a bag.",
+    "namespace": "The nodes' namespace. A simulated room lives in ppd_sim below it.",
+}
+SWITCHES = {
+    "sim": ("true", "Tidy a simulated room, starting at once. False drives real objects."),
+    "use_sim_time": ("false", "Take the time from /clock."),
+    "rviz": ("false", "Show the markers in RViz."),
+}
+
+
+def generate_launch_description():
+    texts = [
+        DeclareLaunchArgument(name, default_value="", description=description)
+        for name, description in TEXTS.items()
+    ]
+    switches = [
+        DeclareLaunchArgument(
+            name,
+            default_value=default,
+            description=description,
+            choices=["true", "false", "True", "False"],
+        )
+        for name, (default, description) in SWITCHES.items()
+    ]
+    return LaunchDescription([*switches, *texts, OpaqueFunction(function=nodes)])
+
+
+def nodes(context):
+    given = context.launch_configurations
+    sim, use_sim_time, rviz = (given[name].lower() == "true" for name in SWITCHES)
+    namespace = simulated_namespace(given["namespace"]) if sim else given["namespace"]
+    values = {}
+    if given["params_file"]:
+        values = read_params_file(given["params_file"], given["namespace"], namespace)
+    values |= {name: given[name] for name in ("model", "scene", "label", "record") if given[name]}
+    clock = {"use_sim_time": use_sim_time or values.get("use_sim_time", False)}
+    if sim:
+        values.setdefault("model", "dining")
+    elif not values.keys() & {"model", "scene"}:
+        raise PpdError("sim:=false needs model:=MODEL, or scene:=SCENE to capture only")
+
+    def node(package, executable, parameters, **options):
+        return Node(
+            package=package,
+            executable=executable,
+            namespace=namespace or None,
+            parameters=[parameters | clock],
+            # The simulated room's time stays in its namespace, as everything else of it does.
+            remappings=[("/clock", "clock")] if sim else [],
+            output="screen",
+            **options,
+        )
+
+    started = [
+        node("ppd_ros", "tidy_node", values, on_exit=Shutdown(reason="the tidy node has exited")),
+        node("ppd_ros", "watchdog_node", {}, respawn=True, respawn_delay=1.0),
+    ]
+    if sim:
+        room = {name: values[name] for name in ("model", "scene", "absent") if name in values}
+        gone = Shutdown(reason="the simulated room has exited")
+        started.append(node("ppd_ros", "room_node", room | {"autostart": True}, on_exit=gone))
+    if rviz:
+        from ppd_ros.ros.startup import find_scene
+
+        frame = find_scene(values.get("model", ""), values.get("scene", "")).frame
+        arguments = ["-d", str(shipped("config/tidy.rviz")), "-f", frame]
+        started.append(node("rviz2", "rviz2", {}, arguments=arguments))
+    return started

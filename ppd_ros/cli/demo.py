@@ -1,0 +1,88 @@
+"""`ppd demo`: the tidy node and a simulated room, as separate processes that talk over DDS."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ppd_ros.cli.tidy import require_ros, tidy
+from ppd_ros.errors import PpdError
+from ppd_ros.ros.isolation import private_environment, simulated_namespace
+from ppd_ros.scene.output import check_output
+from ppd_ros.shipped import find_model
+
+READY_WITHIN = 180.0  # s; the first start compiles the Warp kernels
+EXIT_WITHIN = 10.0  # s
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", nargs="?", default="dining", help="a file or a shipped name")
+    parser.add_argument("--label", default="", help="the layout to tidy to")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the mess")
+    parser.add_argument("--out", type=Path, default=Path("demo.gif"), help="the animation")
+
+
+def run(args: argparse.Namespace) -> int:
+    model = find_model(args.model)
+    if args.out.suffix.lower() != ".gif":
+        raise PpdError(f"{args.out}: the animation is a GIF; end its name in .gif")
+    check_output(args.out, "picture")
+    os.environ.update(private_environment())
+    require_ros()
+    from ppd_ros.model.stored import stored_scene
+    from ppd_ros.ros.observer import Observer
+    from ppd_ros.ros.remote import Remote
+    from ppd_ros.ros.session import connect
+
+    scene, namespace = stored_scene(model), simulated_namespace(f"demo_{os.getpid()}")
+    print(f"starting the tidy node and a simulated room of {len(scene.names)} objects", flush=True)
+    with (
+        _node("tidy_node", namespace, model=str(model), label=args.label) as node,
+        _node("room_node", namespace, model=str(model), seed=args.seed) as room,
+        connect("demo", namespace) as session,
+    ):
+        remote, observer = Remote(session), Observer(session.node, scene)
+        session.spin(
+            READY_WITHIN,
+            lambda: (
+                (remote.state and remote.state.word == "ready")
+                or node.poll() is not None
+                or room.poll() is not None
+            ),
+        )
+        if status := node.returncode or room.returncode:
+            return status  # it has said why
+        remote.find(EXIT_WITHIN)
+        began = time.monotonic()
+        outcome = tidy(remote, patience=0.0)
+        path = observer.path(began, time.monotonic())
+
+    from ppd_ros.evaluation.animation import animate
+
+    animate(scene, path, args.out)
+    print(f"the run took {path.times[-1]:.1f} s; wrote {args.out}")
+    return 0 if outcome.word == "tidy" else 1
+
+
+@contextmanager
+def _node(module: str, namespace: str, **parameters: object) -> Iterator[subprocess.Popen]:
+    command = [sys.executable, "-m", f"ppd_ros.ros.{module}", "--ros-args"]
+    command += ["-r", f"__ns:={namespace}", "--log-level", "warn"]
+    for name, value in parameters.items():
+        command += ["-p", f"{name}:={json.dumps(value, ensure_ascii=False)}"]
+    with subprocess.Popen(command) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+            try:
+                process.wait(EXIT_WITHIN)
+            except subprocess.TimeoutExpired:
+                process.kill()

@@ -1,0 +1,102 @@
+"""A process's connection to ROS: one node, one thread, and signals that leave time to stop."""
+
+from __future__ import annotations
+
+import signal
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import rclpy
+from rclpy.exceptions import NameValidationException
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.node import Node
+from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
+from rclpy.signals import SignalHandlerOptions
+
+from ppd_ros.errors import PpdError
+
+try:
+    from rclpy.experimental import EventsExecutor as Executor
+except ImportError:  # Humble has only this one, which costs three times as much per message
+    Executor = SingleThreadedExecutor  # type: ignore[assignment]
+
+LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+LONGEST_WAIT = 0.02  # s; Python runs a signal handler only once the executor has returned
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Session:
+    """Runs a node's callbacks while the caller waits. A signal ends any wait."""
+
+    def __init__(self, node: Node) -> None:
+        self.node = node
+        self.interrupted = False
+        self._executor = Executor()
+        self._executor.add_node(node)
+
+    def interrupt(self, *_: object) -> None:
+        self.interrupted = True
+
+    def spin(self, seconds: float, until: Callable[[], Any] = lambda: False) -> bool:
+        """Runs callbacks for `seconds`, or `until` something holds. Says whether it does."""
+        deadline = time.monotonic() + seconds
+        while not (self.interrupted or until()):
+            left = deadline - time.monotonic()
+            self._executor.spin_once(timeout_sec=min(max(left, 0.0), LONGEST_WAIT))
+            if left <= 0:
+                break
+        return bool(until())
+
+    def use_sim_time(self, simulated: bool) -> None:
+        self.node.set_parameters([Parameter("use_sim_time", value=simulated)])
+
+    def close(self) -> None:
+        self._executor.shutdown()
+        self.node.destroy_node()
+
+
+@contextmanager
+def connect(name: str, namespace: str = "", arguments: Sequence[str] = ()) -> Iterator[Session]:
+    """A session for the node `name`, given the command line's `--ros-args`.
+
+    rclpy's own signal handlers shut the context down at once, after which no zero command can be
+    published. Ours only set `Session.interrupted`.
+    """
+    try:
+        rclpy.init(args=[name, *arguments], signal_handler_options=SignalHandlerOptions.NO)
+    except RuntimeError as error:
+        raise PpdError(f"ROS cannot start: {error}") from error
+    handlers = {}
+    try:
+        node = Node(name, namespace=namespace, automatically_declare_parameters_from_overrides=True)
+        session = Session(node)
+        handlers = {number: signal.signal(number, session.interrupt) for number in STOP_SIGNALS}
+        try:
+            yield session
+        finally:
+            session.close()
+    except NameValidationException as error:
+        raise PpdError(str(error)) from error
+    finally:
+        rclpy.shutdown()
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+
+
+def exit_status(program: str, run: Callable[[], None]) -> int:
+    """Runs a node's program. Bad input gives one message and status 2, as it does for `ppd`."""
+    try:
+        run()
+    except PpdError as error:
+        print(f"{program}: {error}", file=sys.stderr)
+        return 2
+    return 0
+
+
+def ros_time(node: Node) -> float:
+    """The node's clock [s], which is simulated under `use_sim_time`."""
+    return node.get_clock().now().nanoseconds * 1e-9

@@ -1,0 +1,78 @@
+"""From the tidy node's parameters to its scene and supervisor.
+
+Bad parameters are refused before PyTorch, which takes seconds, is imported.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from rclpy.node import Node
+
+from ppd_ros.control.parameters import (
+    CHANGEABLE,
+    NodeSettings,
+    Parameters,
+    parameter_fields,
+    read_parameters,
+    read_settings,
+    with_implied,
+    without_wiring,
+)
+from ppd_ros.errors import PpdError
+from ppd_ros.model.stored import stored_scene
+from ppd_ros.ros.declare import declare, given_parameters
+from ppd_ros.ros.inputs import full_name
+from ppd_ros.ros.isolation import is_simulated
+from ppd_ros.scene.scene import Scene
+from ppd_ros.scene.scene_file import read_scene
+from ppd_ros.shipped import find_model
+
+if TYPE_CHECKING:
+    from ppd_ros.control.supervisor import Supervisor
+
+
+def find_scene(model: str, scene: str) -> Scene:
+    if scene:
+        return read_scene(scene)
+    if model:
+        return stored_scene(find_model(model))
+    raise PpdError("neither model nor scene is set; a model tidies, and a scene alone captures")
+
+
+def read_configuration(
+    node: Node, given: Mapping[str, Any]
+) -> tuple[Scene, Parameters, dict[str, Any]]:
+    """The scene and the parameters that `given` means in `node`'s namespace, also as a dict."""
+    values = with_implied(given)
+    if is_simulated(node.get_namespace()):
+        values = without_wiring(values)  # an absolute topic name would lead out of the namespace
+    settings = read_settings(NodeSettings(), values)
+    scene = find_scene(settings.model, settings.scene)
+    parameters = read_parameters(values, scene.names)
+    for base in parameters.bases:
+        full_name(node, base.topic)
+    return scene, parameters, values
+
+
+def supervise(node: Node) -> tuple[Supervisor, Parameters]:
+    """Checks and declares the node's parameters, then loads what they name."""
+    scene, parameters, values = read_configuration(node, given_parameters(node))
+    # A hundred objects would have over a thousand parameters, so theirs appear only where given.
+    own = {name: field for name, field in parameter_fields(scene.names).items() if name in values}
+    declare(node, parameter_fields() | own, values, CHANGEABLE)
+    path = find_model(parameters.node.model) if parameters.node.model else None
+
+    import torch
+
+    from ppd_ros.control.supervisor import Supervisor
+    from ppd_ros.model.file import load_model
+
+    torch.set_num_threads(1)  # one room is too small to share out, and waiting threads jitter
+    model = load_model(path) if path else None
+    if model and parameters.node.scene:
+        scene = model.with_scene(scene).scene  # which lists the objects in the model's order
+        parameters = read_parameters(values, scene.names)
+    settings, sources = parameters.supervisor, parameters.sources
+    return Supervisor(scene, model, settings, sources, background=True), parameters

@@ -1,0 +1,216 @@
+"""The tidy node: a shell that connects the supervisor to topics, services and parameters."""
+
+from __future__ import annotations
+
+import gc
+import itertools
+import json
+import sys
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from geometry_msgs.msg import PoseArray
+from rcl_interfaces.msg import SetParametersResult
+from rclpy.parameter import Parameter
+from std_msgs.msg import Bool, String
+from std_srvs.srv import Trigger
+
+from ppd_ros.control.parameters import CHANGEABLE, NodeSettings, Parameters, read_settings
+from ppd_ros.control.supervisor_state import State, describe
+from ppd_ros.errors import PpdError
+from ppd_ros.ros.bases import Bases
+from ppd_ros.ros.declare import given_parameters
+from ppd_ros.ros.heartbeat import Heartbeat
+from ppd_ros.ros.inputs import full_name, listen, listen_to_sources
+from ppd_ros.ros.pace import Pace
+from ppd_ros.ros.recording import Recording
+from ppd_ros.ros.reports import Reports, StateTopic
+from ppd_ros.ros.session import Session, connect, exit_status, ros_time
+from ppd_ros.ros.startup import supervise
+
+if TYPE_CHECKING:
+    from ppd_ros.control.supervisor import Supervisor
+
+LOOKS_PER_STEP = 4  # bases whose subscribers are looked up in one period between runs
+NO_CLOCK = "use_sim_time is set, and time stands still on /clock"
+
+
+class TidyNode:
+    def __init__(
+        self, session: Session, parameters: Parameters, supervisor: Supervisor, recording: Recording
+    ) -> None:
+        self._session, self._supervisor, self._recording = session, supervisor, recording
+        self._node = node = session.node
+        self._settings = settings = parameters.node
+        self._ask(settings)
+        # A node that can never command has no publishers with which to do so.
+        commands = supervisor.model and not supervisor.settings.dry_run
+        self._bases = Bases(node, parameters.bases if commands else [], recording.write)
+        self._unchecked = itertools.cycle(self._bases.each)
+        self._heartbeat = Heartbeat(node, self._bases)
+        self._pace = Pace(session, 1 / supervisor.settings.rate)
+        self._state = StateTopic(node, recording)
+        self._reports = Reports(node, supervisor, self._bases, self._pace, recording)
+        listen_to_sources(node, supervisor.sources, recording.write)
+        self._listen(PoseArray, settings.people_topic, supervisor.receive_people)
+        self._listen(Bool, settings.emergency_stop_topic, self._on_emergency_stop, once=True)
+        self._listen(Bool, settings.dead_man_topic, self._on_dead_man)
+        if settings.record:  # last, so that no other refusal leaves an empty bag behind
+            recording.open(settings.record)
+            self._record_parameters({})
+        node.add_on_set_parameters_callback(self._on_parameters)
+        for name, act in {
+            "start": self._start,
+            "stop": self._stop,
+            "capture": self._capture,
+        }.items():
+            node.create_service(Trigger, f"tidy/{name}", partial(_answer, act))
+
+    def run(self) -> None:
+        """Until a signal or an exception. Either way, the bases' last command is zero."""
+        try:
+            while not self._session.interrupted:
+                self._heartbeat.beat(bool(self._supervisor.commanded))
+                due = self._pace.wait(self._supervisor.running)
+                if due and not self._session.interrupted:
+                    self._step()
+                elif self._pace.stalled:
+                    self._hold()
+                if not self._supervisor.running:
+                    for base in itertools.islice(self._unchecked, LOOKS_PER_STEP):
+                        base.discover()
+                self._state.publish(self._current_state())
+                self._reports.publish(self._state.state)
+        finally:
+            self._bases.stop_for_good(self._supervisor.commanded)
+            self._heartbeat.beat(False)
+            self._state.publish(State("stopped", "since the node is exiting"))
+
+    def _step(self) -> None:
+        self._bases.send(self._supervisor.step(ros_time(self._node)))
+
+    def _hold(self) -> None:
+        if self._supervisor.running:
+            self._bases.stop(self._supervisor.commanded)
+
+    def _current_state(self) -> State:
+        state = self._supervisor.state
+        if self._pace.stalled and state.word in ("waiting", "ready", "tidying", "paused"):
+            return State("paused" if self._supervisor.running else "waiting", NO_CLOCK)
+        if state.word == "ready" and (deaf := self._deaf_bases()):
+            return State("waiting", deaf)
+        return state
+
+    def _deaf_bases(self) -> str:
+        if self._pace.simulated or not self._bases.each:  # a bag that is played has no bases
+            return ""
+        names = self._supervisor.scene.names
+        driven = ~np.isin(names, [*self._settings.absent, *self._settings.pinned])
+        return describe(names, driven, lambda index: self._bases.each[index].problem)
+
+    def _start(self) -> str:
+        if self._pace.stalled:
+            raise PpdError(NO_CLOCK)
+        if not self._supervisor.running:
+            for base in self._bases.each:
+                if base.problem:
+                    base.discover()
+            if deaf := self._deaf_bases():
+                raise PpdError(deaf)
+        settings = self._settings
+        self._supervisor.ask(settings.label, settings.absent, settings.pinned)
+        answer = self._supervisor.start(ros_time(self._node))
+        self._heartbeat.beat(bool(self._supervisor.commanded))
+        self._state.publish(self._supervisor.state, again=True)
+        self._pace.begin()
+        return answer
+
+    def _stop(self) -> str:
+        self._supervisor.stop(ros_time(self._node))
+        self._step()
+        return str(self._supervisor.state)
+
+    def _capture(self) -> str:
+        path, label = self._settings.layouts_file, self._settings.label
+        if not path:
+            raise PpdError("the parameter layouts_file is not set; it names the file to append to")
+        if self._pace.stalled:
+            raise PpdError(NO_CLOCK)
+        layout = self._supervisor.capture(ros_time(self._node), Path(path).expanduser(), label)
+        return f"captured layout {layout} in {path}"
+
+    def _on_emergency_stop(self, message: Bool, now: float) -> None:
+        was_running = self._supervisor.running
+        self._supervisor.emergency_stop(message.data, now)
+        if was_running and message.data:
+            self._step()
+
+    def _on_dead_man(self, message: Bool, now: float) -> None:
+        self._supervisor.dead_man(message.data, now)
+
+    def _listen(
+        self, kind: Any, topic: str, handle: Callable[[Any, float], None], once: bool = False
+    ) -> None:
+        name = full_name(self._node, topic)
+
+        def receive(message: Any) -> None:
+            handle(message, ros_time(self._node))
+            self._recording.write(name, message)
+
+        listen(self._node, kind, topic, receive, once=once)
+
+    def _on_parameters(self, changed: list[Parameter]) -> SetParametersResult:
+        values = {parameter.name: parameter.value for parameter in changed}
+        try:
+            if fixed := values.keys() - set(CHANGEABLE):
+                raise PpdError(f"{', '.join(fixed)} can be set only when the node is started")
+            if self._supervisor.running:
+                raise PpdError("a run is under way; stop it first")
+            settings = read_settings(self._settings, values)
+            self._ask(settings)
+        except PpdError as error:
+            return SetParametersResult(successful=False, reason=str(error))
+        self._settings = settings
+        self._record_parameters(values)
+        return SetParametersResult(successful=True)
+
+    def _ask(self, settings: NodeSettings) -> None:
+        """A label that the model lacks may be one to capture under; `start` refuses it then."""
+        label = None if settings.layouts_file else settings.label
+        self._supervisor.ask(label, settings.absent, settings.pinned)
+
+    def _record_parameters(self, changed: dict[str, Any]) -> None:
+        text = json.dumps(given_parameters(self._node) | changed, default=list)
+        topic = full_name(self._node, "tidy/parameters")
+        self._recording.write(topic, String(data=text), latched=True)
+
+
+def _answer(
+    act: Callable[[], str], _: Trigger.Request, reply: Trigger.Response
+) -> Trigger.Response:
+    try:
+        reply.success, reply.message = True, act()
+    except PpdError as error:
+        reply.success, reply.message = False, str(error)
+    return reply
+
+
+def run() -> None:
+    with connect("tidy", arguments=sys.argv[1:]) as session:
+        supervisor, parameters = supervise(session.node)
+        with closing(Recording(session.node)) as recording:
+            node = TidyNode(session, parameters, supervisor, recording)
+            gc.freeze()  # a full collection of PyTorch's objects would take more than a period
+            node.run()
+
+
+def main() -> int:
+    return exit_status("tidy_node", run)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
