@@ -23,6 +23,8 @@ def launch(
     `gradients` has one entry for each argument: the loss's gradient for an output, a tensor that
     is added to for an input, and None where none is wanted.
     """
+    if not np.prod(dim):
+        return
     device = next(value.device for value in arguments if isinstance(value, torch.Tensor))
     kinds = [argument.type for argument in kernel.adj.args]
     inputs = [_view(value, kind) for value, kind in zip(arguments, kinds, strict=True)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
@@ -10,7 +11,9 @@ from typing import Literal
 import numpy as np
 import shapely
 
+from ppd_ros.errors import PpdError
 from ppd_ros.scene.footprint import Footprint
+from ppd_ros.scene.text import alternatives
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,13 @@ class Scene:
             kind: np.flatnonzero([other is kind for other in self.types])
             for kind in dict.fromkeys(self.types)
         }
+
+    def mask(self, names: Collection[str]) -> np.ndarray:
+        """Which objects have one of `names`."""
+        for name in names:
+            if name not in self.names:
+                raise PpdError(f"there is no object {name!r}; {alternatives(name, self.names)}")
+        return np.isin(self.names, list(names))
 
     def each(self, field: str) -> np.ndarray:
         """A field of `ObjectType`, for every object."""

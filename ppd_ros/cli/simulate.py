@@ -1,0 +1,99 @@
+"""`ppd simulate`: tidies from given starts with no ROS, and writes every path."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ppd_ros.errors import PpdError
+
+if TYPE_CHECKING:
+    from ppd_ros.simulation.runs import Outcome
+
+MOST_LISTED = 10  # failed runs
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a model file, or the name of a shipped one")
+    parser.add_argument("--starts", type=Path, required=True, help="CSV: run,object,x,y,yaw")
+    parser.add_argument("--out", type=Path, required=True, help="the paths, as CSV")
+    parser.add_argument("--label", help="the layout to go to; by default one is drawn")
+    parser.add_argument("--seed", type=seed, default=0)
+    parser.add_argument("--no-recovery", action="store_true", help="only M and the shield act")
+    parser.add_argument("--no-shield", action="store_true", help="contacts are not prevented")
+    for name, meaning in (("absent", "are not in the room"), ("pinned", "stay where they stand")):
+        parser.add_argument(
+            f"--{name}",
+            type=lambda text: [name.strip() for name in text.split(",")],
+            action="extend",
+            default=[],
+            metavar="OBJECTS",
+            help=f"objects that {meaning}, separated by commas",
+        )
+    parser.add_argument(
+        "--realistic",
+        action="store_true",
+        help="run the node's whole logic against late, noisy poses and sluggish bases",
+    )
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**32:
+        raise argparse.ArgumentTypeError(f"{text} is not a seed; give 0 to {2**32 - 1}")
+    return int(text)
+
+
+def run(args: argparse.Namespace) -> int:
+    from ppd_ros.model.stored import stored_scene
+    from ppd_ros.scene.output import check_output
+    from ppd_ros.scene.tables import read_starts, write_paths
+    from ppd_ros.shipped import find_model
+
+    path = find_model(args.model)
+    scene = stored_scene(path)
+    scene.mask([*args.absent, *args.pinned])
+    starts = read_starts(args.starts, scene, args.absent)
+    check_output(args.out, "paths", [args.starts, path])
+    if args.realistic and args.no_shield:
+        raise PpdError("--realistic runs the node's logic, which always has the shield")
+
+    import numpy as np
+    import torch
+    from tqdm import tqdm
+
+    from ppd_ros.control.controller import Options
+    from ppd_ros.model.file import load_model
+    from ppd_ros.simulation.runs import simulate, simulate_realistically
+
+    torch.set_num_threads(1)  # the layers are too small to gain from more
+    model = load_model(path)
+    model.check_label(args.label)
+    options = Options(shield=not args.no_shield, recovery=not args.no_recovery, seed=args.seed)
+    play = simulate_realistically if args.realistic else simulate
+    runs = play(model, np.array([*starts.values()]), options, args.label, args.absent, args.pinned)
+    results = dict(
+        zip(starts, tqdm(runs, total=len(starts), unit="run", disable=None), strict=True)
+    )
+    write_paths(args.out, scene, {name: outcome.run for name, outcome in results.items()})
+    print(_summary(results))
+    return 0
+
+
+def _summary(results: dict[str, Outcome]) -> str:
+    efforts = [outcome.effort for outcome in results.values()]
+
+    def share(part: str, whole: str) -> str:
+        counts = [sum(getattr(effort, name) for effort in efforts) for name in (part, whole)]
+        return f"{counts[0] / max(counts[1], 1):.1%}"
+
+    failed = [f"run {name}: {each.reason}" for name, each in results.items() if not each.tidy]
+    recovered = sum(effort.recovery_steps > 0 for effort in efforts) / len(efforts)
+    return "\n".join(
+        [
+            f"{len(results) - len(failed)} of {len(results)} runs ended tidy.",
+            f"The shield changed {share('shielded', 'commands')} of the commands to move.",
+            f"Recovery acted in {recovered:.1%} of runs, for {share('recovery_steps', 'steps')} of the time.",
+            *failed[:MOST_LISTED],
+        ]
+    )

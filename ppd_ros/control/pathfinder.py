@@ -1,0 +1,127 @@
+"""Paths for one body at a time in one room: the Python side of the search."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+import warp as wp
+
+from ppd_ros.control.search import HEADINGS, Query, Scratch, measure_lane, search
+from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.physics.launch import launch
+from ppd_ros.physics.world import World
+from ppd_ros.scene.poses import transform
+from ppd_ros.scene.scene import Scene
+
+MOST_CELLS = 250_000  # of the lattice; a larger room gets larger cells
+MOST_OPEN = 1_000_000  # nodes waiting to be looked at
+MOST_NODES = 3000  # along one path
+LANE_STEP = 0.04  # m between the poses that stand for a path
+
+
+@dataclass(frozen=True)
+class Path:
+    body: int
+    corners: np.ndarray  # (corners, 3); between two, the pose changes along a straight line
+    lane: np.ndarray  # (samples, 3): poses close together along it
+
+
+class Pathfinder:
+    """Poses here are the kernels': measured from the middle of the room."""
+
+    def __init__(self, scene: Scene) -> None:
+        self.scene, self.world = scene, World([scene])
+        self._roadmap = Roadmap(self.world)
+        self._corners = self.world.walls[0].reshape(-1, 2)
+
+    def warm_up(self) -> None:
+        wp.load_module(search.module, device="cpu")
+
+    def to_place(
+        self, body: int, poses: np.ndarray, place: np.ndarray, tolls: np.ndarray, margin: float
+    ) -> Path | None:
+        """Searches backward from the place, since a room is easier to untidy than to tidy."""
+        return self._search(body, poses, place, poses[body], (), tolls, margin)
+
+    def aside(
+        self, body: int, poses: np.ndarray, ways: Sequence[Path], tolls: np.ndarray, margin: float
+    ) -> Path | None:
+        """To the nearest pose that is off all of `ways`; with none, that leaves room to turn."""
+        return self._search(body, poses, poses[body], None, ways, tolls, margin)
+
+    def gaps(self, path: Path, poses: np.ndarray) -> np.ndarray:
+        """The gap [m] from each pose of `path` to each body at `poses`: (samples, bodies)."""
+        world = self.world
+        result, lane = torch.empty(len(path.lane), world.size), world.tensor(path.lane)
+        launch(
+            measure_lane, result.shape, world.geometry, path.body, lane, world.tensor(poses), result
+        )
+        return result.numpy()
+
+    def _search(
+        self,
+        body: int,
+        poses: np.ndarray,
+        root: np.ndarray,
+        target: np.ndarray | None,
+        ways: Sequence[Path],
+        tolls: np.ndarray,
+        margin: float,
+    ) -> Path | None:
+        world, reach = self.world, self.scene.types[body].footprint.reach
+        extent = transform(
+            np.array([0, 0, -root[2]]), np.vstack([self._corners - root[:2], [0, 0]])
+        )
+        cell = max(np.clip(1.6 * margin, 0.04, 0.1), np.sqrt(np.ptp(extent, 0).prod() / MOST_CELLS))
+        low = np.floor(extent.min(axis=0) / cell).astype(int)
+        size = np.ceil(extent.max(axis=0) / cell).astype(int) - low + 1
+        lanes = [np.column_stack([w.lane[::2], np.full(len(w.lane[::2]), w.body)]) for w in ways]
+        query: Any = Query()
+        query.body, query.margin, query.cell = body, margin, cell
+        query.has_target = query.backward = int(target is not None)
+        end = root if target is None else target
+        query.root, query.target = wp.vec3(*root), wp.vec3(*end)
+        query.low, query.size = wp.vec2i(*low.tolist()), wp.vec2i(*size.tolist())
+        query.poses = wp.from_torch(world.tensor(poses), wp.vec3)
+        query.tolls = wp.from_torch(world.tensor(tolls))
+        query.lanes = wp.array(np.vstack([np.empty((0, 4)), *lanes]), dtype=wp.vec4, device="cpu")
+        query.to_go = wp.from_torch(self._roadmap.to_go(world.tensor([end[:2]] * world.size))[body])
+        nodes, corners = torch.empty(2, MOST_NODES, 3)
+        count, scratch = torch.zeros(1, dtype=torch.int32), _scratch(int(size.prod()))
+        launch(
+            search, 1, world.geometry, self._roadmap.graph, query, scratch, nodes, corners, count
+        )
+        if not count:
+            return None
+        return path_through(body, corners[: int(count)].numpy().astype(float), reach)
+
+
+def path_through(body: int, corners: np.ndarray, reach: float) -> Path:
+    """Drops corners that go nowhere, and joins turns that follow each other."""
+    drives = np.linalg.norm(np.diff(corners[:, :2], axis=0), axis=1) > 1e-3
+    corners = corners[np.r_[True, drives[1:] | drives[:-1], True][: len(corners)]]
+    steps = np.diff(corners, axis=0)
+    spans = np.linalg.norm(steps[:, :2], axis=1) + reach * np.abs(steps[:, 2])
+    along = np.r_[0, np.cumsum(spans)]
+    samples = np.linspace(0, along[-1], 2 * int(along[-1] / LANE_STEP / 2) + 3)
+    lane = np.column_stack([np.interp(samples, along, values) for values in corners.T])
+    return Path(body, corners[np.r_[True, spans > 2e-3]], lane)
+
+
+def _scratch(cells: int) -> Any:
+    scratch: Any = Scratch()
+    for name, count, dtype in (
+        ("marks", cells * HEADINGS, np.uint8),
+        ("costs", cells * HEADINGS, np.float32),
+        ("parents", cells * HEADINGS, np.int32),
+        ("estimates", cells, np.float32),
+        ("keys", MOST_OPEN, np.float32),
+        ("nodes", MOST_OPEN, np.int32),
+    ):
+        zeros = np.zeros(count, dtype)  # pages are mapped when touched
+        setattr(scratch, name, wp.from_torch(torch.from_numpy(zeros)))
+    return scratch

@@ -1,0 +1,79 @@
+"""M in closed loop, for either recipe: the commands that it wants, and where it is taking things."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from ppd_ros.model import poster
+from ppd_ros.model.guide import Aims, take_aim
+from ppd_ros.model.model import Model
+from ppd_ros.model.places import Places, match, survey
+from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.model.steering import Steering, SteeringNetwork
+from ppd_ros.physics.simulator import State
+from ppd_ros.physics.world import ABSENT
+
+PACE, SPARE = 1.2, 1.0  # T is this many times what the slowest object needs, plus this many s
+
+
+class Pilot:
+    """Steers to the places that the destination part chose, and keeps matching like objects."""
+
+    def __init__(self, model: Model, roadmap: Roadmap) -> None:
+        self._model, self._roadmap = model, roadmap
+        world = roadmap.world
+        self.free = torch.ones(world.size, dtype=torch.bool)  # may change places
+        self.taken = ~self.free  # places under a pinned object
+        self.places: Places = survey(roadmap, world.empty(3).zero_())
+
+    def aim(self, state: State) -> Aims:
+        return take_aim(self._roadmap, self.places, state)
+
+    def deadline(self, aims: Aims) -> torch.Tensor:
+        """T [s] for each run."""
+        return PACE * aims.time_left + SPARE
+
+    def tick(self, clock: torch.Tensor, aims: Aims) -> torch.Tensor:
+        """The deadline slips when the slowest object could not meet it."""
+        return torch.maximum(clock, aims.time_left)
+
+    def reconsider(self, poses: torch.Tensor, runs: np.ndarray) -> None:
+        """Matches objects to places again, in the `runs` (a mask)."""
+        free = self.free & torch.from_numpy(runs)[self._roadmap.world.run_of]
+        order = match(self._roadmap, poses, self.places, free, self.taken)
+        self.places, self.taken = self.places.reordered(order), self.taken[order]
+
+    def commands(self, state: State, aims: Aims, clock: torch.Tensor) -> torch.Tensor:
+        network = self._model.steering
+        assert isinstance(network, SteeringNetwork)
+        return Steering(network, self._roadmap, self.places)(state, replace(aims, time_left=clock))
+
+
+class PosterPilot(Pilot):
+    """One network decides everything. Its places are only those of the nearest known layout."""
+
+    def deadline(self, aims: Aims) -> torch.Tensor:
+        network = self._model.steering
+        assert isinstance(network, poster.PosterNetwork)
+        return torch.full_like(aims.time_left, network.steps * poster.DT)
+
+    def tick(self, clock: torch.Tensor, aims: Aims) -> torch.Tensor:
+        """When the clock runs out, the last third of it is run again."""
+        return torch.where(clock > 0, clock, self.deadline(aims) / 3)
+
+    def reconsider(self, poses: torch.Tensor, runs: np.ndarray) -> None:
+        world, count = self._roadmap.world, len(self._model.scene.names)
+        seen = np.where((world.roles == ABSENT)[:, None], np.nan, world.in_frame(poses))
+        places = world.in_frame(self.places.poses)
+        for start in world.offsets[:-1][runs]:
+            places[start : start + count] = self._model.judge(seen[start : start + count]).places
+        self.places = survey(self._roadmap, world.local(places))
+
+    def commands(self, state: State, aims: Aims, clock: torch.Tensor) -> torch.Tensor:
+        poses, count = state.poses.view(len(clock), -1, 3), len(self._model.scene.names)
+        result = torch.zeros_like(poses)
+        result[:, :count] = self._model.steering(poses[:, :count], clock / poster.DT)
+        return result.view(-1, 3)

@@ -1,0 +1,324 @@
+"""The shield: passes only commands after which every body can still brake without contact.
+
+A body's *sweep* is where it goes if it follows a command for one period and then brakes. Between
+each two nearby parts lies a line. The gap across it, less the margins and what both bodies need to
+brake, is shared between them, and a command passes only if its sweep stays within its share.
+Braking itself always passes. So the sweeps never meet, even if a neighbour stops dead.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+import warp as wp
+
+from ppd_ros.physics.contacts import BodyTree
+from ppd_ros.physics.drives import Base, limited, moved, planar, respond, rotated
+from ppd_ros.physics.gaps import WALL, closest, cross, may_meet, near, separation
+from ppd_ros.physics.launch import launch
+from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, Geometry, Part, World
+
+wp.set_module_options({"enable_backward": False})
+
+SAMPLES = 7  # poses along a sweep
+MOST_FENCES = 96  # for one body; with more in reach it brakes
+ROUNDING = 1.0e-6  # m
+NUDGE = 0.004  # m inside its share that a corrected command aims for
+LEAST_GAP = 0.002  # m of a neighbour's braking that is put down to noise in its velocity
+PERSON_HORIZON = 1.0  # s for which a person is expected to walk on
+Sweep = wp.types.matrix((SAMPLES, 3), float)  # poses in the frame of the body's present pose
+
+
+@wp.struct
+class Limits:
+    period: float  # s for which a command acts before the next can replace it
+    gain_error: float
+    delay_error: float  # s
+
+
+@wp.struct
+class Motion:
+    """What a body would do, as its neighbours need to know it."""
+
+    braking: Sweep
+    wanted: Sweep
+    spread: float  # m; no point of the body may move farther than this
+
+
+@wp.struct
+class Fence:
+    """A line that one part may approach by `budget`."""
+
+    part: int
+    normal: wp.vec2  # in the body frame, toward the line
+    budget: float  # m
+
+
+@wp.func
+def _stopping_time(base: Base, v: wp.vec3) -> float:
+    return wp.max(wp.length(planar(v)) / base.max_accel, wp.abs(v[2]) / base.max_turn_accel)
+
+
+@wp.func
+def _sweep(base: Base, limits: Limits, velocity: wp.vec3, command: wp.vec3) -> Sweep:
+    sweep = Sweep()
+    after = respond(base, velocity, command, limits.period)
+    pose = moved(wp.vec3(), velocity, after, limits.period)
+    sweep[0] = pose
+    pose = moved(pose, after, after, limits.delay_error)
+    # Even steps of velocity overstate the distance, since real braking is steepest at first.
+    dt = (_stopping_time(base, after) + 3.0 * base.lag) / float(SAMPLES - 2)
+    for k in range(1, SAMPLES - 1):
+        before = after
+        after = respond(base, before, wp.vec3(), dt)
+        pose = moved(pose, before, after, dt)
+        sweep[k] = pose
+    sweep[SAMPLES - 1] = moved(pose, after, after, base.lag)
+    return sweep
+
+
+@wp.func
+def _error(limits: Limits) -> float:
+    """The share by which a sweep may be off: braking distances go with the square of the gain."""
+    return (1.0 + limits.gain_error) * (1.0 + limits.gain_error) - 1.0
+
+
+@wp.func
+def _spread(limits: Limits, reach: float, sweep: Sweep) -> float:
+    most = 0.0
+    for k in range(SAMPLES):
+        most = wp.max(most, wp.length(planar(sweep[k])) + reach * wp.abs(sweep[k][2]))
+    return most * (1.0 + 1.5 * _error(limits))
+
+
+@wp.func
+def _support(g: Geometry, part: Part, normal: wp.vec2) -> float:
+    most = -1.0e9
+    for v in range(part.first, part.first + part.count):
+        most = wp.max(most, wp.dot(g.vertices[v], normal))
+    return most
+
+
+@wp.func
+def _advance(g: Geometry, limits: Limits, part: Part, normal: wp.vec2, sweep: Sweep) -> float:
+    """How far [m] a part may get along `normal`, in the body frame, during a sweep."""
+    support, error, most = _support(g, part, normal), _error(limits), 0.0
+    for k in range(SAMPLES):
+        pose = sweep[k]
+        shift = wp.cw_mul(planar(pose), normal)
+        along = shift[0] + shift[1] + error * (wp.abs(shift[0]) + wp.abs(shift[1]))
+        turned = rotated(normal, -pose[2])
+        for v in range(part.first, part.first + part.count):
+            corner = g.vertices[v]
+            swing = wp.dot(corner, turned) + error * wp.abs(cross(corner, turned) * pose[2])
+            most = wp.max(most, along + swing - support)
+    return most
+
+
+@wp.kernel
+def _foresee(
+    g: Geometry,
+    limits: Limits,
+    velocities_in: wp.array[wp.vec3],
+    commands_in: wp.array[wp.vec3],
+    uncertainty_in: wp.array[float],
+    motions_out: wp.array[Motion],
+    margins_out: wp.array[float],
+) -> None:
+    i = wp.tid()
+    base, reach, velocity = g.bases[i], g.bodies[i].reach, velocities_in[i]
+    braking = _sweep(base, limits, velocity, wp.vec3())
+    if g.roles[i] == PERSON:
+        for k in range(SAMPLES):
+            braking[k] = velocity * PERSON_HORIZON
+    wanted = braking
+    if g.roles[i] == DRIVEN:
+        wanted = _sweep(base, limits, velocity, commands_in[i])
+    spread = 1.2 * wp.max(_spread(limits, reach, braking), _spread(limits, reach, wanted))
+    motions_out[i] = Motion(braking, wanted, spread + NUDGE)
+    margins_out[i] = spread + NUDGE + uncertainty_in[i]
+
+
+@wp.func
+def _fence(
+    g: Geometry,
+    limits: Limits,
+    motions: wp.array[Motion],
+    i: int,
+    own: int,
+    pose: wp.vec3,
+    j: int,
+    other: int,
+    other_pose: wp.vec3,
+    unsure: float,
+    clearance: float,
+) -> Fence:
+    """Body i's side of the line between its part `own` and the part `other` of j."""
+    a, b = g.parts[own], g.parts[other]
+    if j > i:  # both bodies must draw the very same line
+        apart = separation(closest(g, b, other_pose, a, pose), other_pose, pose)
+        apart.normal = -apart.normal
+    else:
+        apart = separation(closest(g, a, pose, b, other_pose), pose, other_pose)
+    normal = rotated(apart.normal, -pose[2])
+    budget = wp.max(apart.gap - unsure - clearance, 0.0)
+    if j != WALL:
+        facing = rotated(-apart.normal, -other_pose[2])
+        mine = _advance(g, limits, a, normal, motions[i].braking)
+        theirs = _advance(g, limits, b, facing, motions[j].braking)
+        my_wish = wp.max(_advance(g, limits, a, normal, motions[i].wanted) - mine, 0.0) + 1.0e-4
+        wish = wp.max(_advance(g, limits, b, facing, motions[j].wanted) - theirs, 0.0) + 1.0e-4
+        spare = wp.max(budget - mine - theirs, 0.0)
+        budget = wp.max(budget - theirs - spare * wish / (wish + my_wish), 0.0)
+        if theirs > wp.max(apart.gap - unsure, LEAST_GAP) and g.roles[j] != PERSON:
+            budget = -1.0  # it brakes into where this body is; only braking too is known to be safe
+    return Fence(own, normal, budget)
+
+
+@wp.func
+def _within(g: Geometry, limits: Limits, fences: wp.array[Fence], count: int, sweep: Sweep) -> bool:
+    for k in range(count):
+        fence = fences[k]
+        if _advance(g, limits, g.parts[fence.part], fence.normal, sweep) > fence.budget + ROUNDING:
+            return False
+    return True
+
+
+@wp.func
+def _slide(
+    g: Geometry,
+    limits: Limits,
+    i: int,
+    fences: wp.array[Fence],
+    count: int,
+    velocity: wp.vec3,
+    command: wp.vec3,
+) -> wp.vec3:
+    """A command near `command` whose corners close on no fence too fast. It is only a proposal."""
+    base, reach = g.bases[i], g.bodies[i].reach
+    stopping = wp.max(_stopping_time(base, velocity), 0.5 * _stopping_time(base, command))
+    horizon = 1.2 * (limits.period + limits.delay_error + base.lag + 0.5 * stopping)
+    ease = wp.vec3(1.0, float(base.omni), 1.0 / (reach * reach))
+    result = command
+    for _ in range(6):
+        for k in range(count):
+            fence = fences[k]
+            part = g.parts[fence.part]
+            line = _support(g, part, fence.normal) + fence.budget - NUDGE
+            for v in range(part.first, part.first + part.count):
+                corner = g.vertices[v]
+                row = wp.vec3(fence.normal[0], fence.normal[1], cross(corner, fence.normal))
+                rates = wp.cw_mul(row, result)
+                closing = wp.dot(rates + wp.abs(rates) * _error(limits), wp.vec3(1.0))
+                excess = closing - (line - wp.dot(corner, fence.normal)) / horizon
+                if excess > 0.0:
+                    step = wp.cw_mul(row, ease)
+                    result -= step * (excess / (wp.dot(row, step) + 0.02))
+        result = limited(base, result)
+    return result
+
+
+@wp.kernel
+def _shield(
+    g: Geometry,
+    limits: Limits,
+    tree: wp.uint64,
+    motions: wp.array[Motion],
+    margins: wp.array[float],
+    fences: wp.array2d[Fence],
+    poses_in: wp.array[wp.vec3],
+    velocities_in: wp.array[wp.vec3],
+    commands_in: wp.array[wp.vec3],
+    uncertainty_in: wp.array[float],
+    clearances_in: wp.array[float],
+    most_clearance: float,
+    commands_out: wp.array[wp.vec3],
+) -> None:
+    i = wp.tid()
+    body, base, pose = g.bodies[i], g.bases[i], poses_in[i]
+    command = limited(base, commands_in[i])
+    commands_out[i] = wp.vec3()
+    if g.roles[i] != DRIVEN or wp.length(command) == 0.0:
+        return
+    count, ahead = 0, margins[i] + most_clearance
+    low, high = near(planar(pose), body.reach + ahead, body.room)
+    query, wall = wp.bvh_query_aabb(g.walls, low, high), 0
+    while wp.bvh_query_next(query, wall):
+        for own in range(body.first_part, body.end_part):
+            unsure = uncertainty_in[i]
+            clearance = clearances_in[i]
+            fence = _fence(
+                g, limits, motions, i, own, pose, WALL, wall, wp.vec3(), unsure, clearance
+            )
+            if fence.budget < motions[i].spread:
+                fences[i, wp.min(count, MOST_FENCES - 1)] = fence
+                count += 1
+    low, high = near(planar(pose), body.reach + ahead, body.run)
+    query, j = wp.bvh_query_aabb(tree, low, high), 0
+    while wp.bvh_query_next(query, j):
+        if j == i or g.roles[j] == ABSENT:
+            continue
+        there = poses_in[j]
+        unsure = uncertainty_in[i] + uncertainty_in[j]
+        clearance = wp.max(clearances_in[i], clearances_in[j])
+        for own in range(body.first_part, body.end_part):
+            for other in range(g.bodies[j].first_part, g.bodies[j].end_part):
+                if may_meet(g.parts[own], pose, g.parts[other], there, ahead + margins[j]):
+                    fence = _fence(
+                        g, limits, motions, i, own, pose, j, other, there, unsure, clearance
+                    )
+                    if fence.budget < motions[i].spread:
+                        fences[i, wp.min(count, MOST_FENCES - 1)] = fence
+                        count += 1
+    if count > MOST_FENCES:
+        return
+    for attempt in range(5):
+        if attempt == 1:
+            command = _slide(g, limits, i, fences[i], count, velocities_in[i], command)
+        elif attempt > 1:
+            command *= 0.5
+        sweep = _sweep(base, limits, velocities_in[i], command)
+        confined = _spread(limits, body.reach, sweep) <= motions[i].spread
+        if confined and _within(g, limits, fences[i], count, sweep):
+            commands_out[i] = command
+            return
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """How far real bases may differ from the scene's."""
+
+    period: float  # s
+    gain_error: float = 0.0  # share
+    delay_error: float = 0.0  # s
+
+
+class Shield:
+    def __init__(self, world: World, allowance: Allowance) -> None:
+        self._world, self._tree = world, BodyTree(world)
+        self._limits = Limits()
+        for name, value in vars(allowance).items():
+            setattr(self._limits, name, value)
+        self._most_clearance = max(room.clearance for room in world.rooms)
+        self._motions = wp.empty(world.size, dtype=Motion, device=str(world.device))
+        self._fences = wp.empty((world.size, MOST_FENCES), dtype=Fence, device=str(world.device))
+
+    def __call__(
+        self,
+        poses: torch.Tensor,
+        velocities: torch.Tensor,
+        commands: torch.Tensor,
+        uncertainty: torch.Tensor,
+        clearances: torch.Tensor,
+    ) -> torch.Tensor:
+        """Safe commands. `uncertainty` and `clearances` [m] have one entry for each body."""
+        world, margins, safe = self._world, self._world.empty(), self._world.empty(3)
+        fixed, commands = (world.geometry, self._limits), commands.nan_to_num(0.0, 0.0, 0.0)
+        launch(
+            _foresee, world.size, *fixed, velocities, commands, uncertainty, self._motions, margins
+        )
+        scratch = self._tree.update(poses, margins), self._motions, margins, self._fences
+        inputs = poses, velocities, commands, uncertainty, clearances, self._most_clearance
+        launch(_shield, world.size, *fixed, *scratch, *inputs, safe)
+        return safe

@@ -1,0 +1,132 @@
+"""Sorts examples into arrangements: families that differ only a little, or by a shift.
+
+Within a family every example lists its places in one order, so that examples can be blended.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import connected_components
+from scipy.spatial.distance import cdist
+
+from ppd_ros.scene.poses import difference
+from ppd_ros.scene.scene import Layouts, Scene
+
+ALIKE = 2.0  # tolerances by which the shapes of two examples in one family may differ
+WIDEST_LINK = 0.6  # m; nothing is blended across a wider gap between examples
+LINK_SPACINGS = 6.0  # nor across one that is this many times their usual spacing
+FEWEST_TO_BLEND = 4  # fewer examples do not show that what lies between them is tidy too
+NOISE = 0.25  # tolerances; smaller variation is put down to the hand that placed the objects
+MOST_KEPT = 200  # examples of a family, spread evenly over it
+MOST_WAYS = 8  # in which a family may vary
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    """Its layouts are `mean + code @ ways`, for any blend of the rows of `codes`."""
+
+    label: str
+    count: int  # of examples
+    mean: np.ndarray  # (objects, 3)
+    ways: np.ndarray  # (ways, objects, 3); one unit of a code is one standard deviation
+    codes: np.ndarray  # (examples kept, ways)
+
+    def layout(self, code: np.ndarray) -> np.ndarray:
+        return self.mean + np.tensordot(code, self.ways, axes=1)
+
+
+def errors(scene: Scene, poses: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`poses - places`, with headings that look the same counted as equal."""
+    symmetry = scene.each("symmetry")
+    result = difference(poses, places, 2 * np.pi / np.maximum(symmetry, 1))
+    result[..., 2] *= symmetry > 0
+    return result
+
+
+def tolerances(scene: Scene) -> np.ndarray:
+    position = scene.each("position_tolerance")
+    return np.stack([position, position, scene.each("yaw_tolerance")], axis=1)
+
+
+def nearest_order(
+    scene: Scene, poses: np.ndarray, places: np.ndarray, power: float = 2.0
+) -> np.ndarray:
+    """The place of each object, by least distance to the `power`. NaN poses get what is left.
+
+    A power below 1 leaves objects on the places where they stand, however far the others are.
+    """
+    order = np.arange(len(poses))
+    for members in scene.groups.values():
+        if len(members) > 1:
+            costs = np.nan_to_num(cdist(poses[members, :2], places[members, :2]) ** power)
+            order[members] = members[linear_sum_assignment(costs)[1]]
+    return order
+
+
+def find_arrangements(scene: Scene, layouts: Layouts) -> list[Arrangement]:
+    found = []
+    for label in dict.fromkeys(layouts.labels):
+        for family in _shapes(scene, layouts.poses[np.array(layouts.labels) == label]):
+            found += [_summarise(scene, label, part) for part in _neighbourhoods(scene, family)]
+    return found
+
+
+def _shapes(scene: Scene, examples: np.ndarray) -> list[np.ndarray]:
+    """Groups the examples that are shifted copies of each other, each in its leader's order."""
+    allowed = ALIKE * tolerances(scene)
+    centred = examples - examples.mean(axis=1, keepdims=True) * [1, 1, 0]
+    # Sorted coordinates differ by no more than matched ones, which rules most leaders out cheaply.
+    signatures = np.concatenate(
+        [np.sort(centred[:, members, :2], axis=1) for members in scene.groups.values()], axis=1
+    )
+    leaders: list[int] = []
+    families: dict[int, list[np.ndarray]] = {}
+    for k, example in enumerate(examples):
+        unlike = np.abs(signatures[leaders] - signatures[k]).max(axis=(1, 2), initial=0)
+        for leader in np.array(leaders, int)[unlike <= allowed[:, 0].max()]:
+            order = nearest_order(scene, centred[leader], centred[k])
+            if (np.abs(errors(scene, centred[k, order], centred[leader])) <= allowed).all():
+                first = examples[leader]
+                families[leader].append(first + errors(scene, example[order], first))
+                break
+        else:
+            leaders.append(k)
+            families[k] = [example]
+    return [np.array(family) for family in families.values()]
+
+
+def _neighbourhoods(scene: Scene, family: np.ndarray) -> list[np.ndarray]:
+    """Splits a family where its examples leave a gap: the two ends of a room, say."""
+    centres = family[..., :2].mean(axis=1)
+    apart = cdist(centres, centres)
+    same = tolerances(scene)[:, 0].min()
+    spacing = np.median(np.where(np.eye(len(family)), np.inf, apart).min(axis=1))
+    groups = connected_components(apart <= np.clip(LINK_SPACINGS * spacing, same, WIDEST_LINK))[1]
+    blended = (np.bincount(groups) >= FEWEST_TO_BLEND)[groups]
+    linked = (groups[:, None] == groups) & (blended | (apart <= same))
+    count, parts = connected_components(linked)
+    return [family[parts == part] for part in range(count)]
+
+
+def _summarise(scene: Scene, label: str, family: np.ndarray) -> Arrangement:
+    mean, scale = family.mean(axis=0), tolerances(scene)
+    scaled = ((family - mean) / scale).reshape(len(family), -1) / np.sqrt(len(family))
+    codes, spreads, directions = np.linalg.svd(scaled, full_matrices=False)
+    ways = spreads[:, None] * directions
+    real = np.flatnonzero(np.abs(ways).max(axis=1) > NOISE)[:MOST_WAYS]
+    codes = codes[:, real] * np.sqrt(len(family))
+    ways = ways[real].reshape(len(real), *mean.shape) * scale
+    return Arrangement(label, len(family), mean, ways, _thinned(codes))
+
+
+def _thinned(codes: np.ndarray) -> np.ndarray:
+    """The outermost codes, which mark what is tidy, and an even sample of the rest."""
+    if len(codes) <= MOST_KEPT:
+        return codes
+    directions = np.random.default_rng(0).normal(size=(codes.shape[1], MOST_KEPT // 4))
+    outermost = (codes @ directions).argmax(axis=0)
+    even = np.linspace(0, len(codes) - 1, MOST_KEPT - len(outermost)).astype(int)
+    return codes[np.union1d(outermost, even)]

@@ -1,0 +1,82 @@
+"""The destination part of M: from a mess, flies to a layout of one arrangement.
+
+Its state is the arrangement's code for each row of a batch: how the room, with its objects matched
+to their places, is shifted and varied. It aims for a blend of the examples, never outside them, and
+learns how sharply to prefer those that the state points to.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ppd_ros.diffusion import algorithms
+from ppd_ros.model.arrangements import (
+    MOST_WAYS,
+    Arrangement,
+    errors,
+    nearest_order,
+    tolerances,
+)
+from ppd_ros.scene.scene import Scene
+
+STEPS = 12  # T
+
+
+def free_flight(x: Tensor, v: Tensor) -> Tensor:
+    """D for the destination: nothing is in the way."""
+    return x + v
+
+
+def encode(scene: Scene, each: Arrangement, poses: np.ndarray) -> np.ndarray:
+    """The code (MOST_WAYS,) that comes nearest to `poses`, whether or not it is tidy."""
+    order, scale = nearest_order(scene, poses, each.mean), tolerances(scene)
+    error = np.nan_to_num(errors(scene, poses, each.mean[order])) * [1, 1, 0] / scale
+    ways = (each.ways[:, order] / scale).reshape(len(each.ways), error.size)
+    code = ways @ error.ravel() / np.square(ways).sum(axis=1)
+    return np.pad(code, (0, MOST_WAYS - len(code)))
+
+
+class DestinationNetwork(nn.Module):
+    def __init__(self, arrangements: Sequence[Arrangement], width: int = 32) -> None:
+        super().__init__()
+        count, most = len(arrangements), max(len(each.codes) for each in arrangements)
+        self.codes = torch.zeros(count, most, MOST_WAYS)
+        self.sizes = torch.tensor([len(each.codes) for each in arrangements])
+        for row, each in zip(self.codes, arrangements, strict=True):
+            row[: len(each.codes), : len(each.ways)] = torch.from_numpy(each.codes)
+        # Where each arrangement's messes lie, and how widely; set from samples before training.
+        self.mess_mean = nn.Parameter(torch.zeros(count, MOST_WAYS), requires_grad=False)
+        self.mess_spread = nn.Parameter(torch.ones(count, MOST_WAYS), requires_grad=False)
+        self.focus = nn.Sequential(nn.Linear(3, width), nn.SiLU(), nn.Linear(width, 2))
+        nn.init.zeros_(self.focus[2].weight)  # type: ignore[arg-type]
+
+    def forward(self, x: Tensor, t: Tensor, which: Tensor, hidden: Tensor | None = None) -> Tensor:
+        """Velocities for codes `x` of the arrangements `which`.
+
+        In training each row's own example is `hidden`, so that M learns to blend, not to recall.
+        """
+        share, spread = (t / STEPS)[:, None], self.mess_spread[which]
+        sizes = self.sizes[which, None]
+        clues = torch.broadcast_tensors(share, spread.log(), sizes.log() / 4)
+        sharpness, blur = self.focus(torch.stack(clues, dim=-1)).exp().unbind(dim=-1)
+        variance = (share * spread).square() / sharpness + 0.1 * blur * (1 - share).square()
+        codes = self.codes[which]
+        expected = torch.lerp(codes, self.mess_mean[which, None], share[..., None])
+        logits = -0.5 * ((x[:, None] - expected).square() / variance[:, None]).sum(dim=-1)
+        rows = torch.arange(codes.shape[1])
+        unseen = rows >= sizes
+        if hidden is not None:
+            unseen |= (rows == hidden[:, None]) & (sizes > 1)
+        aim = (logits.masked_fill(unseen, -torch.inf).softmax(dim=1)[..., None] * codes).sum(dim=1)
+        return (aim - x) / t.clamp(min=1)[:, None]
+
+    def sample(self, which: int, mess: np.ndarray) -> np.ndarray:
+        """Algorithm 2, run ahead from the code of a mess."""
+        x, rows = torch.tensor(mess[None], dtype=torch.float32), torch.tensor([which])
+        steps = torch.tensor([STEPS])
+        *_, x = algorithms.sample(x, lambda x, t: self(x, t, rows), free_flight, steps)
+        return x[0].numpy().astype(float)

@@ -1,0 +1,68 @@
+"""Model files: safetensors, so that loading one runs no code."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file, save
+from torch import nn
+
+from ppd_ros.errors import PpdError
+from ppd_ros.model.arrangements import Arrangement
+from ppd_ros.model.destination import DestinationNetwork
+from ppd_ros.model.model import Model
+from ppd_ros.model.poster import PosterNetwork
+from ppd_ros.model.steering import SteeringNetwork
+from ppd_ros.model.stored import FORMAT, KEY, read_description
+from ppd_ros.scene.output import new_file
+from ppd_ros.scene.scene_file import scene_from_text, scene_to_text
+
+ARRAYS = ("mean", "ways", "codes")
+
+
+def save_model(model: Model, path: Path) -> None:
+    tensors = _networks(model).state_dict() | {
+        f"arrangements.{k}.{name}": torch.tensor(getattr(each, name))
+        for k, each in enumerate(model.arrangements)
+        for name in ARRAYS
+    }
+    description = {
+        "format": FORMAT,
+        "command": model.command,
+        "recipe": "poster" if isinstance(model.steering, PosterNetwork) else "default",
+        "scene": scene_to_text(model.scene),
+        "arrangements": [{"label": each.label, "count": each.count} for each in model.arrangements],
+    }
+    write_tensors(path, tensors, {KEY: json.dumps(description)})
+
+
+def load_model(path: Path) -> Model:
+    description = read_description(path)
+    scene, tensors = scene_from_text(description["scene"], str(path)), load_file(path)
+    if not all(tensor.isfinite().all() for tensor in tensors.values()):
+        raise PpdError(f"{path} holds a value that is not a number; train it again")
+    try:
+        arrangements = tuple(
+            Arrangement(
+                **entry, **{n: tensors.pop(f"arrangements.{k}.{n}").numpy() for n in ARRAYS}
+            )
+            for k, entry in enumerate(description["arrangements"])
+        )
+        steering = PosterNetwork(scene) if description["recipe"] == "poster" else SteeringNetwork()
+        destination = DestinationNetwork(arrangements)
+        model = Model(scene, arrangements, destination, steering, description["command"])
+        _networks(model).load_state_dict(tensors)
+    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+        raise PpdError(f"{path} is damaged ({error}); train it again") from error
+    return model
+
+
+def write_tensors(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str]) -> None:
+    with new_file(path) as temporary:
+        temporary.write_bytes(save({k: v.cpu().contiguous() for k, v in tensors.items()}, metadata))
+
+
+def _networks(model: Model) -> nn.Module:
+    return nn.ModuleDict({"destination": model.destination, "steering": model.steering})

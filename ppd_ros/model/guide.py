@@ -1,0 +1,264 @@
+"""The plain go-to-goal velocity that M scales and adds to. It knows walls, but no other body."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+import warp as wp
+
+from ppd_ros.model.orbits import orbit
+from ppd_ros.model.places import Places
+from ppd_ros.model.roadmap import Graph, Roadmap, way
+from ppd_ros.physics.contacts import Contact
+from ppd_ros.physics.drives import Base, planar, rotated
+from ppd_ros.physics.gaps import FAR, WALL, cross, wrapped
+from ppd_ros.physics.launch import launch
+from ppd_ros.physics.simulator import State
+from ppd_ros.physics.world import DRIVEN, Body, Geometry
+
+wp.set_module_options({"enable_backward": False})
+
+SETTLING = 0.45  # s, the time constant of the last few centimetres
+BRAKING = 0.6  # share of the acceleration limits that plain braking uses
+FUNNEL = 0.2  # how fast the mouth of a straight approach widens, in m per m
+SLACK = 1.04  # the time left, over what the slowest body needs at top speed
+LINED_UP = 0.15  # rad within which a tucking body may go in
+
+
+@wp.struct
+class Aim:
+    """What one body should do next, before its pace is known."""
+
+    direction: wp.vec2  # toward the waypoint, in the room's frame
+    facing: float  # +1 or -1: which end of a differential drive leads
+    distance: float  # m to the place, all the way
+    run_out: float  # m until it has to stop
+    turn: float  # rad that it should turn now
+    hurry: float  # 1 if that turn is due at once, 0 if by the time that it arrives
+    turning: float  # s that a differential drive will spend turning
+    need: float  # s to reach the place at top speed
+    docking: float  # 1 on a straight approach
+    direct: int  # 1 if no wall is in the way
+    eager: int  # 1 if it need not wait for the others
+    around: float  # m, its share of the ways round its neighbours
+    slope: wp.vec2  # of those ways, in its position
+
+
+@wp.func
+def _heading(v: wp.vec2) -> float:
+    return wp.atan2(v[1], v[0])
+
+
+@wp.func
+def _in_place(body: Body, pose: wp.vec3, place: wp.vec3) -> bool:
+    turn = wrapped(place[2] - pose[2], body.period)
+    return wp.length(planar(place - pose)) < body.tolerance and wp.abs(turn) < 0.5 * LINED_UP
+
+
+@wp.func
+def _dock(base: Base, body: Body, pose: wp.vec3, place: wp.vec3, out: wp.vec2) -> Aim:
+    """Follows the line of a straight approach, whose direction out of the place is `out`."""
+    offset = planar(pose - place)
+    along, across = wp.dot(offset, out), cross(out, offset)
+    aim = Aim()
+    aim.docking = 1.0
+    aim.direct = 1
+    aim.hurry = 1.0
+    aim.turn = wrapped(
+        place[2] - pose[2], wp.where(base.max_reverse_speed > 0.0, body.period, wp.tau)
+    )
+    if base.omni == 1:
+        aim.direction = wp.normalize(-offset - wp.vec2(-out[1], out[0]) * (2.0 * across))
+        aim.distance = wp.length(offset)
+    else:
+        slope = wp.clamp(across / wp.max(0.4 * along, 0.06), -0.7, 0.7)
+        aim.turn += wp.atan(slope) * wp.clamp(along / 0.1 - 0.2, 0.0, 1.0)
+        aim.direction = out * -wp.sign(along)
+        aim.distance = wp.abs(along)
+        aim.turning = wp.abs(aim.turn) / base.max_turn_rate
+    aim.facing = wp.sign(wp.dot(aim.direction, rotated(wp.vec2(1.0, 0.0), pose[2])))
+    aim.run_out = aim.distance
+    return aim
+
+
+@wp.func
+def _face(base: Base, body: Body, aim: Aim, yaw: float, final: float, entry: wp.vec2) -> Aim:
+    """Picks the end of a differential drive that gets it there sooner."""
+    result, bearing, least = aim, _heading(aim.direction), float(FAR)
+    for end in range(wp.where(base.max_reverse_speed > 0.0, 2, 1)):
+        heading = bearing + float(end) * wp.pi
+        turn = wrapped(heading - yaw, wp.tau)
+        later = wp.abs(wrapped(final - heading, body.period))
+        crowded = 0.0  # rad that it would have to turn among the parked ones
+        if wp.length(entry) > 0.0:
+            docks_as = _heading(-entry) + float(end) * wp.pi
+            crowded = wp.abs(wrapped(final - docks_as, body.period))
+        if aim.direct == 0:
+            later = wp.max(crowded, 1.0)
+        elif aim.run_out < 1.0:
+            crowded = 0.0
+        turning = (wp.abs(turn) + later) / base.max_turn_rate
+        speed = wp.where(end == 0, base.max_speed, base.max_reverse_speed)
+        # The turn that is due now counts for more, so that a choice once made stands.
+        time = turning + (0.3 * wp.abs(turn) + crowded) / base.max_turn_rate + aim.distance / speed
+        if time < least:
+            least = time
+            result.facing = 1.0 - 2.0 * float(end)
+            result.turn = turn
+            result.turning = turning
+    result.hurry = 1.0
+    return result
+
+
+@wp.func
+def _travel(
+    g: Geometry,
+    graph: Graph,
+    i: int,
+    pose: wp.vec3,
+    place: wp.vec3,
+    entry: wp.vec2,
+    to_go: wp.array[float],
+) -> Aim:
+    body, base, here = g.bodies[i], g.bases[i], planar(pose)
+    end = planar(place) + entry
+    route = way(g, graph, body, here, end, to_go)  # with none, it points straight at the end
+    aim = Aim()
+    aim.direction = wp.normalize(route.waypoint - here)
+    aim.run_out = wp.where(route.direct == 1, wp.length(end - here), route.cost)
+    aim.distance = aim.run_out + wp.length(entry)
+    aim.turn = wrapped(place[2] - pose[2], body.period)
+    aim.facing = 1.0
+    aim.direct = route.direct
+    if base.omni == 1:
+        if route.squeeze < body.reach and body.reach > 1.3 * body.half_width:
+            aim.turn = wrapped(_heading(aim.direction) - pose[2] - body.long_axis, wp.pi)
+            aim.hurry = 1.0
+    elif aim.distance > 0.5 * body.tolerance:
+        aim = _face(base, body, aim, pose[2], place[2], entry)
+    else:  # parked: turn to the place's heading, and trim along the way that it points
+        ahead = rotated(wp.vec2(1.0, 0.0), pose[2])
+        aim.facing = wp.sign(wp.dot(end - here, ahead))
+        aim.run_out = wp.abs(wp.dot(end - here, ahead))
+        aim.direction = ahead * aim.facing
+        aim.turning = wp.abs(aim.turn) / base.max_turn_rate
+        aim.hurry = 1.0
+        aim.docking = 1.0
+    return aim
+
+
+@wp.kernel
+def _take_aim(
+    g: Geometry,
+    graph: Graph,
+    places: wp.array[wp.vec3],
+    entries: wp.array[wp.vec2],
+    hosts: wp.array[int],
+    to_go: wp.array2d[float],
+    poses_in: wp.array[wp.vec3],
+    aims_out: wp.array[Aim],
+) -> None:
+    i = wp.tid()
+    body, base, pose, place = g.bodies[i], g.bases[i], poses_in[i], places[i]
+    aim = Aim()
+    if g.roles[i] == DRIVEN:
+        out, offset = wp.normalize(entries[i]), planar(pose - place)
+        along = wp.dot(offset, out)
+        docking = along > -0.1 and along < wp.length(entries[i]) + 0.3 and wp.length(out) > 0.5
+        if wp.abs(cross(out, offset)) > 0.5 * body.tolerance + FUNNEL * wp.max(along, 0.0):
+            docking = False
+        if base.omni == 1 and wp.abs(wrapped(place[2] - pose[2], body.period)) > LINED_UP:
+            docking = False
+        host = wp.max(hosts[i], 0)
+        if hosts[i] >= 0 and not _in_place(g.bodies[host], poses_in[host], places[host]):
+            docking = False
+        if docking:
+            aim = _dock(base, body, pose, place, out)
+        else:
+            aim = _travel(g, graph, i, pose, place, entries[i], to_go[i])
+        driving = aim.distance / base.max_speed
+        aim.need = wp.max(driving + aim.turning, wp.abs(aim.turn) / base.max_turn_rate)
+        # Its approach stays open when all the others are in place.
+        aim.eager = wp.where(base.omni == 0 and wp.length(entries[i]) > 0.0, 1, 0)
+    aims_out[i] = aim
+
+
+@wp.kernel
+def _add_orbits(
+    g: Geometry,
+    places: wp.array[wp.vec3],
+    counts: wp.array[int],
+    slots: wp.array2d[Contact],
+    poses_in: wp.array[wp.vec3],
+    aims: wp.array[Aim],
+    needs_out: wp.array[float],
+    errands_out: wp.array[wp.vec4],
+) -> None:
+    i = wp.tid()
+    aim = aims[i]
+    for slot in range(counts[i] * aim.direct):
+        j = slots[i, slot].other
+        repeats = 0
+        for earlier in range(slot):
+            repeats += int(slots[i, earlier].other == j)
+        if j != WALL and repeats == 0 and (aims[j].direct == 1 or g.roles[j] != DRIVEN):
+            round_it = orbit(g, i, slots[i, slot], poses_in, places)
+            aim.around += round_it.extra * wp.where(g.roles[j] == DRIVEN, 0.5, 1.0)
+            aim.slope += round_it.slope
+    aim.need += aim.around / g.bases[i].max_speed
+    aims[i] = aim
+    needs_out[i] = aim.need
+    downhill = aim.direction - aim.slope
+    errands_out[i] = wp.vec4(downhill[0], downhill[1], aim.distance + aim.around, aim.turn)
+
+
+@dataclass(frozen=True)
+class Aims:
+    records: wp.array  # (bodies,) of Aim
+    needs: torch.Tensor  # (bodies,) s
+    errands: torch.Tensor  # (bodies, 4): each Aim's direction, distance and turn
+    time_left: torch.Tensor  # (runs,) s: a deadline that slips when the slowest body is held up
+
+
+def take_aim(roadmap: Roadmap, places: Places, state: State) -> Aims:
+    world, poses, contacts = roadmap.world, state.poses.detach(), state.contacts
+    records = wp.empty(world.size, dtype=Aim, device=str(world.device))
+    needs, errands = world.empty(), world.empty(4)
+    fixed = world.geometry, roadmap.graph, places.poses, places.entries, places.hosts, places.to_go
+    launch(_take_aim, world.size, *fixed, poses, records)
+    inputs = places.poses, contacts.counts, contacts.slots, poses
+    launch(_add_orbits, world.size, world.geometry, *inputs, records, needs, errands)
+    return Aims(records, needs, errands, (SLACK * world.most(needs)).clamp(min=SETTLING))
+
+
+@wp.func
+def stoppable(distance: float, accel: float) -> float:
+    """The speed from which a base settles gently in `distance`."""
+    return wp.min(distance / SETTLING, wp.sqrt(2.0 * BRAKING * accel * distance))
+
+
+@wp.func
+def paced(base: Base, aim: Aim, yaw: float, time_left: float) -> wp.vec3:
+    """The body-frame velocity that arrives when `time_left` [s] runs out.
+
+    All bodies of a run arrive together, as on the poster's straight line, so that none is locked
+    out by those that came first.
+    """
+    speed = (aim.distance + aim.around) / wp.max(time_left - aim.turning, 1.0e-3)
+    speed = wp.where(aim.eager == 1, base.max_speed, speed)
+    speed = wp.min(wp.min(speed, base.max_speed), stoppable(aim.run_out, base.max_accel))
+    rate = wp.min(base.max_turn_rate, stoppable(wp.abs(aim.turn), base.max_turn_accel))
+    if aim.hurry == 0.0:
+        share = 0.7 * (aim.run_out + 0.01) / (aim.distance + 0.01)
+        rate = wp.min(rate, wp.abs(aim.turn) / (share * time_left))
+    rate *= wp.sign(aim.turn)
+    if base.omni == 1:
+        velocity = rotated(aim.direction, -yaw) * speed
+        return wp.vec3(velocity[0], velocity[1], rate)
+    radius = base.max_speed / base.max_turn_rate
+    askew = aim.turn / wp.min(0.8, 0.15 + 0.4 * aim.run_out / radius)
+    if aim.docking == 1.0 and aim.run_out < 0.03:
+        askew = 0.0
+    forward = aim.facing * speed * wp.max(1.0 - askew * askew, 0.0)
+    return wp.vec3(wp.max(forward, -base.max_reverse_speed), 0.0, rate)

@@ -1,0 +1,79 @@
+"""Whether a room is tidy: every object within its tolerance of the nearest known layout."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import nnls
+
+from ppd_ros.model.arrangements import Arrangement, errors, nearest_order, tolerances
+from ppd_ros.scene.scene import Scene
+
+REFINEMENTS = 4
+SHORTLIST = 6  # arrangements that are fitted closely, of those that look nearest
+STRAY = 3.0  # tolerances; an object farther off has little say in where the layout is
+
+
+@dataclass(frozen=True)
+class Verdict:
+    tidy: bool
+    label: str
+    places: np.ndarray  # (objects, 3): the nearest layout, with each object's place in its row
+    position_errors: np.ndarray  # (objects,) [m]; 0 for an ignored object
+    yaw_errors: np.ndarray  # (objects,) [rad]
+    excess: np.ndarray  # (objects,): the larger of the two, in tolerances
+
+
+def judge(scene: Scene, arrangements: Sequence[Arrangement], poses: np.ndarray) -> Verdict:
+    """Compares `poses` with the nearest layout. Objects whose pose is NaN are left out."""
+    starts = [(_first_guess(scene, each, poses), each) for each in arrangements]
+    starts.sort(key=lambda start: start[0][0])
+    verdicts = [_fit(scene, each, poses, code) for (_, code), each in starts[:SHORTLIST]]
+    return min(verdicts, key=lambda v: (not v.tidy, np.log1p(v.excess).sum()))
+
+
+def _first_guess(scene: Scene, each: Arrangement, poses: np.ndarray) -> tuple[float, np.ndarray]:
+    """The example whose places are closest to the objects, and how close."""
+    layouts = each.layout(each.codes)[..., :2].astype(np.float32)
+    misfit = np.zeros(len(layouts))
+    for members in scene.groups.values():
+        seen = poses[members[np.isfinite(poses[members, 0])], :2][:32]
+        origin = each.mean[0, :2]
+        x, y = ((seen - origin)[:, None, None] - (layouts[:, members] - origin)).transpose(
+            3, 0, 1, 2
+        )
+        misfit += np.log((x * x + y * y).min(axis=2) + 0.01).sum(axis=0)
+    return float(misfit.min()), each.codes[misfit.argmin()]
+
+
+def _fit(scene: Scene, each: Arrangement, poses: np.ndarray, code: np.ndarray) -> Verdict:
+    scale = tolerances(scene)
+    for refinement in range(REFINEMENTS + 1):
+        layout = each.layout(code)
+        order = nearest_order(scene, poses, layout, power=0.5)
+        error = np.nan_to_num(errors(scene, poses, layout[order]))
+        position, yaw = np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2])
+        excess = np.maximum(position / scale[:, 0], yaw / scale[:, 2])
+        if refinement == REFINEMENTS or not len(each.ways):
+            break
+        seen = np.isfinite(poses[:, 0])
+        say = seen / (1 + (excess / max(STRAY, np.quantile(excess, 0.3))) ** 2) ** 2
+        if excess.max() < STRAY:  # near the end it is the worst object that counts
+            say = seen * (0.2 + excess)
+        code = _nearest_blend(each, code, each.ways[:, order] / scale, error / scale, say)
+    return Verdict(bool(excess.max() <= 1), each.label, layout[order], position, yaw, excess)
+
+
+def _nearest_blend(
+    each: Arrangement, code: np.ndarray, ways: np.ndarray, error: np.ndarray, say: np.ndarray
+) -> np.ndarray:
+    """The blend of the examples' codes that best takes up `error`, by least squares."""
+    weights = np.sqrt(say / (say.sum() + 1e-9))[:, None]
+    basis, triangle = np.linalg.qr((ways * weights).reshape(len(ways), -1).T)
+    offsets = triangle @ (each.codes - code).T - (basis.T @ (error * weights).ravel())[:, None]
+    # The point of a hull nearest to the origin, as non-negative least squares with a row of ones.
+    target = np.append(np.zeros(len(offsets)), 1.0)
+    shares = nnls(np.vstack([offsets, np.ones(len(each.codes))]), target, maxiter=10_000)[0]
+    return shares @ each.codes / shares.sum()

@@ -1,0 +1,249 @@
+"""Shortest ways round the fixed obstacles, on a visibility graph for each type in each room."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+import warp as wp
+from scipy.spatial import KDTree
+
+from ppd_ros.physics.drives import planar
+from ppd_ros.physics.gaps import FAR, cross, near, nearest_on_segment
+from ppd_ros.physics.launch import launch
+from ppd_ros.physics.world import DRIVEN, LAYER, Body, Geometry, World
+
+wp.set_module_options({"enable_backward": False})
+
+ELBOW_ROOM = 0.10  # m beyond an object's reach at which a way would like to pass corners
+SQUEEZE_COST = 2.5  # m of detour that is worth 1 m more of that room
+HOP_COST = 0.05  # m; makes an object turn to the next node just before it reaches one
+OFFSET_STEPS = 24  # in which a node backs away from its corner
+
+
+@wp.struct
+class Graph:
+    nodes: wp.array2d[wp.vec2]  # (kinds, nodes)
+    counts: wp.array[int]
+
+
+@wp.struct
+class Leg:
+    cost: float  # m: the length, plus a price for passing corners closely; FAR if blocked
+    squeeze: float  # m from the closest corner that it passes
+
+
+@wp.struct
+class Way:
+    waypoint: wp.vec2
+    cost: float  # m all the way
+    squeeze: float  # of its first leg
+    direct: int
+
+
+@wp.func
+def leg(g: Geometry, body: Body, start: wp.vec2, end: wp.vec2) -> Leg:
+    wanted = body.reach + ELBOW_ROOM
+    low, high = wp.min(start, end), wp.max(start, end)
+    z, along = float(body.room) * LAYER, end - start
+    lacking, squeeze = 0.0, float(FAR)
+    low_corner = wp.vec3(low[0] - wanted, low[1] - wanted, z - 1.0)
+    high_corner = wp.vec3(high[0] + wanted, high[1] + wanted, z + 1.0)
+    query, wall = wp.bvh_query_aabb(g.walls, low_corner, high_corner), 0
+    while wp.bvh_query_next(query, wall):
+        a, b = g.vertices[2 * wall], g.vertices[2 * wall + 1]
+        straddles = cross(along, a - start) * cross(along, b - start) < 0.0
+        if straddles and cross(b - a, start - a) * cross(b - a, end - a) < 0.0:
+            return Leg(FAR, 0.0)
+        passing = wp.length(a - nearest_on_segment(a, start, end))
+        at_ends = wp.min(wp.length(a - start), wp.length(a - end))
+        if passing < at_ends - 1.0e-3:
+            if passing < body.half_width:
+                return Leg(FAR, 0.0)
+            lacking = wp.max(lacking, wp.min(wanted, at_ends) - passing)
+            squeeze = wp.min(squeeze, passing)
+    return Leg(wp.length(along) + SQUEEZE_COST * lacking, squeeze)
+
+
+@wp.func
+def way(
+    g: Geometry, graph: Graph, body: Body, start: wp.vec2, end: wp.vec2, to_go: wp.array[float]
+) -> Way:
+    """The best way to `end`, given each node's cost `to_go`. Its cost is FAR if there is none."""
+    straight = leg(g, body, start, end)
+    best = Way(end, straight.cost, straight.squeeze, 1)
+    if straight.cost > wp.length(end - start) + HOP_COST:
+        for k in range(graph.counts[body.kind]):
+            node = graph.nodes[body.kind, k]
+            if wp.length(node - start) + to_go[k] < best.cost:
+                first = leg(g, body, start, node)
+                if first.cost + to_go[k] < best.cost:
+                    best = Way(node, first.cost + to_go[k], first.squeeze, 0)
+    return best
+
+
+@wp.func
+def _room_at(g: Geometry, room: int, point: wp.vec2, within: float) -> float:
+    least = float(within)
+    low, high = near(point, within, room)
+    query, wall = wp.bvh_query_aabb(g.walls, low, high), 0
+    while wp.bvh_query_next(query, wall):
+        foot = nearest_on_segment(point, g.vertices[2 * wall], g.vertices[2 * wall + 1])
+        least = wp.min(least, wp.length(point - foot))
+    return least
+
+
+@wp.kernel
+def _back_away(
+    g: Geometry, i: int, rays_in: wp.array[wp.vec4], nodes_out: wp.array[wp.vec3]
+) -> None:
+    """Moves out from a corner for as long as that gains room. The third value is that room."""
+    ray, body = rays_in[wp.tid()], g.bodies[i]
+    farthest = 1.15 * (body.reach + ELBOW_ROOM)
+    best, step, distance = wp.vec3(), farthest / float(OFFSET_STEPS), 0.0
+    for _ in range(OFFSET_STEPS):
+        distance += step
+        point = wp.vec2(ray[0], ray[1]) + wp.vec2(ray[2], ray[3]) * distance
+        room = _room_at(g, body.room, point, distance + step)
+        if room <= best[2]:
+            break
+        best = wp.vec3(point[0], point[1], room)
+    nodes_out[wp.tid()] = wp.where(best[2] > body.half_width, best, wp.vec3())
+
+
+@wp.kernel
+def _link(g: Geometry, graph: Graph, samples: wp.array[int], costs_out: wp.array3d[float]) -> None:
+    kind, a, b = wp.tid()
+    if a < b and b < graph.counts[kind]:
+        cost = leg(g, g.bodies[samples[kind]], graph.nodes[kind, a], graph.nodes[kind, b]).cost
+        costs_out[kind, a, b] = cost + HOP_COST
+        costs_out[kind, b, a] = cost + HOP_COST
+
+
+@wp.kernel
+def _dijkstra(
+    g: Geometry,
+    graph: Graph,
+    costs: wp.array3d[float],
+    ends_in: wp.array[wp.vec2],
+    done: wp.array2d[wp.bool],
+    to_go_out: wp.array2d[float],
+) -> None:
+    i = wp.tid()
+    body = g.bodies[i]
+    count = graph.counts[body.kind]
+    for k in range(count):
+        to_go_out[i, k] = leg(g, body, graph.nodes[body.kind, k], ends_in[i]).cost + HOP_COST
+    for _ in range(count):
+        nearest, least = 0, float(4.0 * FAR)
+        for k in range(count):
+            if not done[i, k] and to_go_out[i, k] < least:
+                nearest = k
+                least = to_go_out[i, k]
+        done[i, nearest] = True
+        for k in range(count):
+            to_go_out[i, k] = wp.min(to_go_out[i, k], least + costs[body.kind, nearest, k])
+
+
+@wp.kernel
+def _price(
+    g: Geometry,
+    graph: Graph,
+    pairs: wp.array[wp.vec2l],
+    poses_in: wp.array[wp.vec3],
+    ends_in: wp.array[wp.vec2],
+    to_go_in: wp.array2d[float],
+    costs_out: wp.array[float],
+) -> None:
+    i, j = int(pairs[wp.tid()][0]), int(pairs[wp.tid()][1])
+    start = planar(poses_in[i])
+    costs_out[wp.tid()] = 0.0
+    if g.roles[i] == DRIVEN:
+        costs_out[wp.tid()] = way(g, graph, g.bodies[i], start, ends_in[j], to_go_in[j]).cost
+
+
+@wp.kernel
+def _advance(
+    g: Geometry,
+    graph: Graph,
+    ends_in: wp.array[wp.vec2],
+    to_go_in: wp.array2d[float],
+    poses_in: wp.array[wp.vec3],
+    poses_out: wp.array[wp.vec3],
+) -> None:
+    i = wp.tid()
+    point = way(g, graph, g.bodies[i], planar(poses_in[i]), ends_in[i], to_go_in[i]).waypoint
+    poses_out[i] = wp.vec3(point[0], point[1], 0.0)
+
+
+class Roadmap:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        samples = np.unique(world.kind_of, return_index=True)[1]  # one body of each kind
+        rays = dict(zip(world.rooms, map(_rays, world.walls), strict=True))
+        nodes = [
+            self._nodes(int(i), rays[room])
+            for i, (room, _) in zip(samples, world.kinds, strict=True)
+        ]
+        self._size = size = max(1, *map(len, nodes))
+        padded = [np.pad(points, [(0, size - len(points)), (0, 0)]) for points in nodes]
+        self.graph: Any = Graph()
+        self.graph.nodes = wp.from_torch(world.tensor(padded), wp.vec2)
+        self.graph.counts = wp.from_torch(world.tensor([len(n) for n in nodes], torch.int32))
+        self._costs = torch.zeros(len(nodes), size, size, device=world.device)
+        bodies = world.tensor(samples, torch.int32)
+        launch(_link, self._costs.shape, world.geometry, self.graph, bodies, self._costs)
+
+    def to_go(self, ends: torch.Tensor) -> torch.Tensor:
+        """The cost (bodies, nodes) [m] from each node to each body's end point (bodies, 2)."""
+        world = self.world
+        done, result = world.empty(self._size, dtype=torch.bool).zero_(), world.empty(self._size)
+        launch(_dijkstra, world.size, world.geometry, self.graph, self._costs, ends, done, result)
+        return result
+
+    def costs(
+        self, pairs: torch.Tensor, poses: torch.Tensor, ends: torch.Tensor, to_go: torch.Tensor
+    ) -> torch.Tensor:
+        """For each pair (i, j), the cost [m] from body i to the end point of body j."""
+        result = torch.empty(len(pairs), device=self.world.device)
+        geometry = self.world.geometry
+        launch(_price, len(pairs), geometry, self.graph, pairs, poses, ends, to_go, result)
+        return result
+
+    def follow(
+        self, poses: torch.Tensor, ends: torch.Tensor, to_go: torch.Tensor
+    ) -> Iterator[torch.Tensor]:
+        """Each body's next waypoint (bodies, 3), again and again until all are at their ends."""
+        world = self.world
+        for _ in range(self._size + 1):
+            poses, before = world.empty(3), poses
+            launch(_advance, world.size, world.geometry, self.graph, ends, to_go, before, poses)
+            yield poses
+            if (poses[:, :2] == ends).all():
+                return
+
+    def _nodes(self, body: int, rays: np.ndarray) -> np.ndarray:
+        found = torch.empty(len(rays), 3, device=self.world.device)
+        launch(_back_away, len(rays), self.world.geometry, body, self.world.tensor(rays), found)
+        candidates = found[found[:, 2] > 0].cpu().numpy()
+        points, room = candidates[:, :2], candidates[:, 2]
+        crowding = KDTree(points).query_ball_point(points, 0.5 * room)
+        wanted, kept = np.ones(len(points), bool), []
+        for k in np.argsort(-room, kind="stable"):
+            if wanted[k]:
+                kept.append(k)
+                wanted[crowding[k]] = False
+        return points[kept].reshape(-1, 2)
+
+
+def _rays(walls: np.ndarray) -> np.ndarray:
+    """Rays (rays, 4) that fan out into the floor from each corner that juts into it."""
+    along = walls[:, 1] - walls[:, 0]
+    headings = np.arctan2(along[:, 1], along[:, 0])
+    following = KDTree(walls[:, 0]).query(walls[:, 1])[1]
+    bend = (headings[following] - headings + np.pi) % (2 * np.pi) - np.pi
+    juts = bend < -1e-3
+    angles = (headings[juts] + np.pi / 2 + bend[juts] * np.array([[0.5], [0], [1]])).ravel()
+    return np.column_stack([np.tile(walls[juts, 1], (3, 1)), np.cos(angles), np.sin(angles)])

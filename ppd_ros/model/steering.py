@@ -1,0 +1,74 @@
+"""The steering part of M: a local graph network that corrects the guide's velocity."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import nn
+
+from ppd_ros.model.features import LINK, OWN, View, look
+from ppd_ros.model.guide import Aims, take_aim
+from ppd_ros.model.places import Places
+from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.physics.simulator import State
+
+
+class SteeringNetwork(nn.Module):
+    """Two rounds of messages along contacts. Its output starts at, and fades to, the guide's."""
+
+    def __init__(self, width: int = 96, link_width: int = 48) -> None:
+        super().__init__()
+        self.body = nn.Linear(OWN, width)
+        self.link = nn.Linear(LINK, link_width)
+        self.to_link = nn.Linear(width, link_width, bias=False)
+        self.first_message = nn.Linear(link_width, link_width)
+        self.update = nn.Linear(width + link_width, width)
+        self.to_ends = nn.Linear(width, 2 * link_width, bias=False)
+        self.second_message = nn.Linear(link_width, link_width)
+        self.decide = nn.Linear(width + link_width, width)
+        self.link_output = nn.Linear(link_width, 3)
+        self.body_output = nn.Linear(width, 5)
+        for parameter in (*self.link_output.parameters(), *self.body_output.parameters()):
+            nn.init.zeros_(parameter)
+
+    def forward(self, view: View) -> torch.Tensor:
+        """Commands (bodies, 3)."""
+        fading, normal_x, normal_y, lever = view.ways.unbind(dim=1)
+
+        def gathered(messages: torch.Tensor) -> torch.Tensor:
+            total = messages.new_zeros(len(view.own), messages.shape[1])
+            return total.index_add_(0, view.bodies, messages * fading[:, None].to(messages))
+
+        body = self.body(view.own).relu()
+        link = (self.link(view.links) + self.to_link(body).index_select(0, view.bodies)).relu()
+        link = self.first_message(link).relu()
+        body = body + self.update(torch.cat([body, gathered(link)], dim=1)).relu()
+        near, far = self.to_ends(body).chunk(2, dim=1)
+        ends = near.index_select(0, view.bodies) + far.index_select(0, view.others)
+        link = (self.second_message(link) + ends).relu()
+        body = self.decide(torch.cat([body, gathered(link)], dim=1)).relu()
+
+        # Each contact may push the body away, slide it along, and turn it out.
+        away, along, out = self.link_output(link).float().unbind(dim=1)
+        pushes = [along * normal_y - away * normal_x, -along * normal_x - away * normal_y]
+        output = self.body_output(body).float()
+        correction = output[:, :3] + gathered(torch.stack([*pushes, -out * lever], dim=1))
+        change = (view.axes * correction[:, None]).sum(dim=2) + view.plain * output[:, [3, 3, 4]]
+        return view.plain + view.awake[:, None] * change
+
+
+@dataclass
+class Steering:
+    """M(x, t) for bodies bound for `places`. The time left, t, is part of their aims."""
+
+    network: SteeringNetwork
+    roadmap: Roadmap
+    places: Places
+
+    def __call__(self, state: State, aims: Aims | None = None) -> torch.Tensor:
+        aims = aims or self.aim(state)
+        return self.network(look(self.roadmap.world, state, aims, self.places.poses))
+
+    def aim(self, state: State) -> Aims:
+        return take_aim(self.roadmap, self.places, state)

@@ -1,0 +1,113 @@
+"""Algorithm 2 in simulation: many runs at once, with ideal bases and no contact response."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppd_ros.control.controller import Controller, Options
+from ppd_ros.control.progress import Effort
+from ppd_ros.control.sensed import Sensed
+from ppd_ros.control.supervisor import Supervisor
+from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.model.model import Model
+from ppd_ros.physics.drives import Drives
+from ppd_ros.scene.tables import Run
+from ppd_ros.simulation.room import SimulatedRoom
+from ppd_ros.simulation.room_settings import RoomSettings
+from ppd_ros.simulation.trials import play
+
+BATCH = 700  # objects at once: enough to hide Python's cost, and few wait long for a slow run
+LONGEST_RUN = 118.0  # s
+SAMPLE_GAP = 0.1  # s, at most
+AT_REST = 1e-4  # m/s and rad/s
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    tidy: bool
+    label: str
+    reason: str  # why not
+    effort: Effort
+
+
+def simulate(
+    model: Model,
+    starts: np.ndarray,
+    options: Options,
+    label: str | None = None,
+    absent: Collection[str] = (),
+    pinned: Collection[str] = (),
+    until: float = np.inf,
+) -> Iterator[Outcome]:
+    """Tidies from each of `starts` (runs, objects, 3). It stops early at `time.monotonic()` `until`."""
+    scene = model.scene
+    batches = -(-len(starts) // max(1, BATCH // len(scene.names)))
+    size = -(-len(starts) // batches)
+    controller = Controller(model, options, size)
+    drives = Drives(scene.types * size, scene.responses * size)
+    left_out = scene.mask(pinned)
+    for first in range(0, len(starts), size):
+        batch = starts[np.arange(first, first + size) % len(starts)]
+        controller.start(batch, label, absent, pinned)
+        batch = np.where(scene.mask(absent)[:, None], np.nan, batch)
+        runs = _play(controller, drives, batch, options.period, until)
+        if runs is None:
+            return
+        results = zip(
+            runs[: len(starts) - first], controller.status, controller.effort, strict=False
+        )
+        for run, status, effort in results:
+            verdict = model.judge(run.poses[-1], label, left_out)
+            reason = status.reason or f"not tidy after {run.times[-1]:.0f} s"
+            yield Outcome(run, verdict.tidy, verdict.label, "" if verdict.tidy else reason, effort)
+
+
+def simulate_realistically(
+    model: Model,
+    starts: np.ndarray,
+    options: Options,
+    label: str | None = None,
+    absent: Collection[str] = (),
+    pinned: Collection[str] = (),
+) -> Iterator[Outcome]:
+    """One run after another of all that the node does, in a room with delay, noise and lag."""
+    settings = SupervisorSettings(recovery=options.recovery, seed=options.seed)
+    supervisor = Supervisor(model.scene, model, settings)
+    supervisor.ask(label, tuple(absent), tuple(pinned))
+    assert supervisor.controller
+    for k, start in enumerate(starts):
+        poses = np.where(model.scene.mask(absent)[:, None], np.nan, start)
+        room = SimulatedRoom(model.scene, poses, RoomSettings(seed=(options.seed + k) % 2**31))
+        trial = play(supervisor, room)
+        verdict = model.judge(trial.run.poses[-1], label, model.scene.mask(pinned))
+        reason, effort = "" if verdict.tidy else str(trial.state), supervisor.controller.effort[0]
+        yield Outcome(trial.run, verdict.tidy, verdict.label, reason, effort)
+
+
+def _play(
+    controller: Controller, drives: Drives, poses: np.ndarray, period: float, until: float
+) -> list[Run] | None:
+    stride = max(1, int(SAMPLE_GAP / period + 1e-9))
+    velocities, samples, ends = np.zeros_like(poses), [poses], np.zeros(len(poses), int)
+    while not ends.all():
+        if time.monotonic() > until:
+            return None
+        late = len(samples) * stride * period > LONGEST_RUN
+        for _ in range(stride):
+            commands = np.zeros_like(poses) if late else controller.step(Sensed(poses, velocities))
+            flat = (values.reshape(-1, 3) for values in (poses, velocities, commands))
+            poses, velocities = (v.reshape(poses.shape) for v in drives.advance(*flat, period))
+        samples.append(poses)
+        over = np.array([late or status.phase != "tidying" for status in controller.status])
+        resting = ~(np.abs(velocities) > AT_REST).any(axis=(1, 2))
+        ends = np.where((ends == 0) & over & resting, len(samples), ends)
+    paths = np.array(samples)
+    return [
+        Run(np.arange(end + 1) * stride * period, paths[[*range(end), end - 1], k])
+        for k, end in enumerate(ends)
+    ]
