@@ -79,7 +79,7 @@ def _slack(g: Geometry, q: Query, pose: wp.vec3) -> wp.vec3:
     """The gaps beyond the margin [m], to what cannot move and to what can; and the toll here."""
     margin = wp.min(q.margin, q.end_gaps[0] + 0.1 * wp.length(planar(pose - q.root)))
     margin = wp.min(margin, q.end_gaps[1] + 0.1 * wp.length(planar(pose - q.target)))
-    hard, soft, toll = gap_to_walls(g, q.body, pose, LOOK), float(LOOK), 0.0
+    hard, soft, toll = gap_to_walls(g, q.body, pose, LOOK), float(LOOK), float(0.0)
     for j in range(g.bodies[q.body].first, g.bodies[q.body].end):
         if j != q.body and g.roles[j] != ABSENT:
             gap = gap_between(g, q.body, pose, j, q.poses[j], LOOK)
@@ -102,7 +102,7 @@ def _span(g: Geometry, q: Query, change: wp.vec3) -> float:
 @wp.func
 def _slide(g: Geometry, q: Query, start: wp.vec3, end: wp.vec3) -> float:
     """The greatest toll on the straight line between two poses; FAR if it is barred."""
-    span, done, toll = _span(g, q, end - start) + 1.0e-6, 0.0, 0.0
+    span, done, toll = _span(g, q, end - start) + 1.0e-6, float(0.0), float(0.0)
     while done < 2.0 * span:
         slack = _slack(g, q, wp.lerp(start, end, wp.min(done / span, 1.0)))
         if slack[0] < 0.0:
@@ -173,7 +173,7 @@ def _push(s: Scratch, count: int, key: float, node: int) -> int:
 @wp.func
 def _pop(s: Scratch, count: int) -> int:
     """Drops the least entry; returns the new count."""
-    last, k = count - 1, 0
+    last, k = count - 1, int(0)
     while 2 * k + 1 < last:
         child = 2 * k + 1 + int(2 * k + 2 < last and s.keys[2 * k + 2] < s.keys[2 * k + 1])
         if s.keys[child] >= s.keys[last]:
@@ -218,7 +218,7 @@ def _explore(g: Geometry, graph: Graph, q: Query, s: Scratch) -> int:
     base, lever = g.bases[q.body], 0.6 * g.bodies[q.body].reach
     root = -(q.low[0] * q.size[1] + q.low[1]) * HEADINGS
     s.parents[root] = -1
-    count, best, least = _push(s, 0, 0.0, root), (-1), float(FAR)
+    count, best, least = _push(s, 0, 0.0, root), int(-1), float(FAR)
     while count > 0 and count < s.keys.shape[0] - 10 and s.keys[0] < least:
         node = s.nodes[0]
         count = _pop(s, count)
@@ -286,7 +286,7 @@ def search(
     q = query
     q.end_gaps = wp.vec2(FAR)
     q.end_gaps = wp.vec2(_tight_gap(g, q, q.root), _tight_gap(g, q, q.target))
-    node, total = _explore(g, graph, q, s), 0
+    node, total = _explore(g, graph, q, s), int(0)
     if node < 0:
         return
     if q.has_target == 1:
@@ -299,7 +299,7 @@ def search(
     # `nodes` runs from the far end to the root. Hop as far along it as is free.
     direction = 2 * q.backward - 1
     at, last = wp.where(q.backward == 1, 0, total - 1), wp.where(q.backward == 1, total - 1, 0)
-    here, count = wp.vec3(nodes[at]), 1
+    here, count = wp.vec3(nodes[at]), int(1)
     path_out[0] = here
     q.backward = 0
     while at != last and count + 3 <= path_out.shape[0]:

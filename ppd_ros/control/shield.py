@@ -86,7 +86,7 @@ def _error(limits: Limits) -> float:
 
 @wp.func
 def _spread(limits: Limits, reach: float, sweep: Sweep) -> float:
-    most = 0.0
+    most = float(0.0)
     for k in range(SAMPLES):
         most = wp.max(most, wp.length(planar(sweep[k])) + reach * wp.abs(sweep[k][2]))
     return most * (1.0 + 1.5 * _error(limits))
@@ -94,7 +94,7 @@ def _spread(limits: Limits, reach: float, sweep: Sweep) -> float:
 
 @wp.func
 def _support(g: Geometry, part: Part, normal: wp.vec2) -> float:
-    most = -1.0e9
+    most = float(-1.0e9)
     for v in range(part.first, part.first + part.count):
         most = wp.max(most, wp.dot(g.vertices[v], normal))
     return most
@@ -103,7 +103,7 @@ def _support(g: Geometry, part: Part, normal: wp.vec2) -> float:
 @wp.func
 def _advance(g: Geometry, limits: Limits, part: Part, normal: wp.vec2, sweep: Sweep) -> float:
     """How far [m] a part may get along `normal`, in the body frame, during a sweep."""
-    support, error, most = _support(g, part, normal), _error(limits), 0.0
+    support, error, most = _support(g, part, normal), _error(limits), float(0.0)
     for k in range(SAMPLES):
         pose = sweep[k]
         shift = wp.cw_mul(planar(pose), normal)
@@ -241,9 +241,9 @@ def _shield(
     commands_out[i] = wp.vec3()
     if g.roles[i] != DRIVEN or wp.length(command) == 0.0:
         return
-    count, ahead = 0, margins[i] + most_clearance
+    count, ahead = int(0), margins[i] + most_clearance
     low, high = near(planar(pose), body.reach + ahead, body.room)
-    query, wall = wp.bvh_query_aabb(g.walls, low, high), 0
+    query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
     while wp.bvh_query_next(query, wall):
         for own in range(body.first_part, body.end_part):
             unsure = uncertainty_in[i]
@@ -255,7 +255,7 @@ def _shield(
                 fences[i, wp.min(count, MOST_FENCES - 1)] = fence
                 count += 1
     low, high = near(planar(pose), body.reach + ahead, body.run)
-    query, j = wp.bvh_query_aabb(tree, low, high), 0
+    query, j = wp.bvh_query_aabb(tree, low, high), int(0)
     while wp.bvh_query_next(query, j):
         if j == i or g.roles[j] == ABSENT:
             continue

@@ -199,7 +199,7 @@ def _add_orbits(
     aim = aims[i]
     for slot in range(counts[i] * aim.direct):
         j = slots[i, slot].other
-        repeats = 0
+        repeats = int(0)
         for earlier in range(slot):
             repeats += int(slots[i, earlier].other == j)
         if j != WALL and repeats == 0 and (aims[j].direct == 1 or g.roles[j] != DRIVEN):

@@ -48,10 +48,10 @@ def leg(g: Geometry, body: Body, start: wp.vec2, end: wp.vec2) -> Leg:
     wanted = body.reach + ELBOW_ROOM
     low, high = wp.min(start, end), wp.max(start, end)
     z, along = float(body.room) * LAYER, end - start
-    lacking, squeeze = 0.0, float(FAR)
+    lacking, squeeze = float(0.0), float(FAR)
     low_corner = wp.vec3(low[0] - wanted, low[1] - wanted, z - 1.0)
     high_corner = wp.vec3(high[0] + wanted, high[1] + wanted, z + 1.0)
-    query, wall = wp.bvh_query_aabb(g.walls, low_corner, high_corner), 0
+    query, wall = wp.bvh_query_aabb(g.walls, low_corner, high_corner), int(0)
     while wp.bvh_query_next(query, wall):
         a, b = g.vertices[2 * wall], g.vertices[2 * wall + 1]
         straddles = cross(along, a - start) * cross(along, b - start) < 0.0
@@ -88,7 +88,7 @@ def way(
 def _room_at(g: Geometry, room: int, point: wp.vec2, within: float) -> float:
     least = float(within)
     low, high = near(point, within, room)
-    query, wall = wp.bvh_query_aabb(g.walls, low, high), 0
+    query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
     while wp.bvh_query_next(query, wall):
         foot = nearest_on_segment(point, g.vertices[2 * wall], g.vertices[2 * wall + 1])
         least = wp.min(least, wp.length(point - foot))
@@ -102,7 +102,7 @@ def _back_away(
     """Moves out from a corner for as long as that gains room. The third value is that room."""
     ray, body = rays_in[wp.tid()], g.bodies[i]
     farthest = 1.15 * (body.reach + ELBOW_ROOM)
-    best, step, distance = wp.vec3(), farthest / float(OFFSET_STEPS), 0.0
+    best, step, distance = wp.vec3(), farthest / float(OFFSET_STEPS), float(0.0)
     for _ in range(OFFSET_STEPS):
         distance += step
         point = wp.vec2(ray[0], ray[1]) + wp.vec2(ray[2], ray[3]) * distance
@@ -137,7 +137,7 @@ def _dijkstra(
     for k in range(count):
         to_go_out[i, k] = leg(g, body, graph.nodes[body.kind, k], ends_in[i]).cost + HOP_COST
     for _ in range(count):
-        nearest, least = 0, float(4.0 * FAR)
+        nearest, least = int(0), float(4.0 * FAR)
         for k in range(count):
             if not done[i, k] and to_go_out[i, k] < least:
                 nearest = k

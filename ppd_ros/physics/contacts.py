@@ -70,7 +70,7 @@ class BodyTree:
 @wp.func
 def _keep(slots: wp.array[Contact], count: int, contact: Contact) -> int:
     """Adds `contact` to a body's slots if it is new and near enough; returns their new count."""
-    farthest = 0
+    farthest = int(0)
     for slot in range(count):
         kept = slots[slot]
         if kept.other == contact.other and wp.dot(kept.normal, contact.normal) > SAME_DIRECTION:
@@ -120,14 +120,14 @@ def _collide(
     slots_out: wp.array2d[Contact],
 ) -> None:
     i = wp.tid()
-    body, pose, count = g.bodies[i], poses_in[i], 0
+    body, pose, count = g.bodies[i], poses_in[i], int(0)
     if g.roles[i] != ABSENT:
         low, high = near(planar(pose), body.reach + within, body.room)
-        query, wall = wp.bvh_query_aabb(g.walls, low, high), 0
+        query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
         while wp.bvh_query_next(query, wall):
             count = _meet(g, i, pose, WALL, wall, wp.vec3(), within, slots_out[i], count)
         low, high = near(planar(pose), body.reach + within, body.run)
-        query, j = wp.bvh_query_aabb(tree, low, high), 0
+        query, j = wp.bvh_query_aabb(tree, low, high), int(0)
         while wp.bvh_query_next(query, j):
             if j != i and g.roles[j] != ABSENT:
                 for part in range(g.bodies[j].first_part, g.bodies[j].end_part):

@@ -149,7 +149,7 @@ def gap_to_walls(g: Geometry, i: int, pose: wp.vec3, within: float) -> float:
     body = g.bodies[i]
     least = float(within)
     low, high = near(planar(pose), body.reach + within, body.room)
-    query, wall = wp.bvh_query_aabb(g.walls, low, high), 0
+    query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
     while wp.bvh_query_next(query, wall):
         for part in range(body.first_part, body.end_part):
             least = wp.min(least, closest(g, g.parts[part], pose, g.parts[wall], wp.vec3()).gap)

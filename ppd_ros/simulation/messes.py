@@ -49,15 +49,16 @@ def _scatter(
     rng = wp.rand_init(seed, run)
     for k in range(offsets[run], offsets[run + 1]):
         i = int(order[k])
-        attempts = 0
+        attempts = int(0)
         while chosen[i] and poses[i][0] == ASIDE and attempts < ATTEMPTS:
             attempts += 1
             x, y = wp.randf(rng, -0.5, 0.5), wp.randf(rng, -0.5, 0.5)
             pose = wp.vec3(x * extents[run][0], y * extents[run][1], wp.randf(rng, -wp.pi, wp.pi))
+            if not _has_room(g, i, pose, poses):
+                continue
             # A way to its place also shows that it is on the floor, not inside an obstacle.
-            if _has_room(g, i, pose, poses):
-                if way(g, graph, g.bodies[i], planar(pose), ends[i], to_go[i]).cost < FAR:
-                    poses[i] = pose
+            if way(g, graph, g.bodies[i], planar(pose), ends[i], to_go[i]).cost < FAR:
+                poses[i] = pose
         if poses[i][0] == ASIDE:
             failed_out[run] = True
             return
