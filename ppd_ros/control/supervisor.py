@@ -6,11 +6,10 @@ The node, replay and the simulated room all run this class. Feed it messages as 
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,22 +18,20 @@ from ppd_ros.control.supervisor_health import OK, Health, object_health, too_coa
 from ppd_ros.control.supervisor_interlocks import Interlocks
 from ppd_ros.control.supervisor_run import Request, Tidying
 from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervisor_setup import make_controller, with_real_bases
 from ppd_ros.control.supervisor_state import State, describe
 from ppd_ros.errors import PpdError
+from ppd_ros.model.model import Model
 from ppd_ros.scene.poses import difference
-from ppd_ros.scene.scene import Response, Scene
+from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import append_layout
 from ppd_ros.sensing.clocks import SteadyClock
 from ppd_ros.sensing.frames import FrameError
 from ppd_ros.sensing.messages import frame_name, read_points, read_stamp
-from ppd_ros.sensing.reckoning import sizes
+from ppd_ros.sensing.motions import sizes
 from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.sensing.sources import Reading, Sources
 from ppd_ros.sensing.tracking import Tracker
-
-if TYPE_CHECKING:
-    from ppd_ros.control.controller import Controller
-    from ppd_ros.model.file import Model
 
 Commands = dict[int, tuple[float, float, float]]  # by object: forward, left [m/s], turn [rad/s]
 
@@ -56,7 +53,7 @@ class Supervisor:
     ) -> None:
         """Without a model it only captures. `background` plans recovery in a thread."""
         self.settings = settings = settings or SupervisorSettings()
-        self.scene = scene = _with_real_bases(scene, settings)
+        self.scene = scene = with_real_bases(scene, settings)
         sources = sources or [SourceSettings()] * len(scene.names)
         self.sources = Sources(scene, sources, self.observe)
         self.tracker = Tracker(
@@ -68,7 +65,9 @@ class Supervisor:
             delay_error=settings.delay_error,
         )
         self.model = model.with_scene(scene) if model else None
-        self.controller = _controller(self.model, settings, background) if self.model else None
+        if self.model and self.model.scene.names != scene.names:
+            raise ValueError("the scene must list its objects in the model's order")
+        self.controller = make_controller(self.model, settings, background) if self.model else None
         self.state = State("waiting", "for the first poses")
         self.people = np.empty((0, 5))  # x, y, vx, vy, radius
         self._clock = SteadyClock()
@@ -116,17 +115,14 @@ class Supervisor:
         self, label: str | None = None, absent: Sequence[str] = (), pinned: Sequence[str] = ()
     ) -> None:
         """Sets what runs are to do, from the next `start` on."""
-        names = self.scene.names
         if label and self.model:
             self.model.check_label(label)
-        for name in (*absent, *pinned):
-            if name not in names:
-                raise PpdError(f"there is no object '{name}'; the scene has {', '.join(names)}")
-            if name in absent and name in pinned:
-                raise PpdError(f"{name} is both absent and pinned; it can be only one")
-        if set(absent) == set(names):
+        request = Request(label or None, self.scene.mask(absent), self.scene.mask(pinned))
+        if both := sorted({*absent} & {*pinned}):
+            raise PpdError(f"{both[0]} is both absent and pinned; it can be only one")
+        if request.absent.all():
             raise PpdError("every object is absent; at least one must be there")
-        self._request = Request(label or None, np.isin(names, absent), np.isin(names, pinned))
+        self._request = request
 
     def start(self, now: float) -> str:
         """Begins a run from where things are."""
@@ -278,27 +274,3 @@ class Supervisor:
             return False
         self._judged_poses = poses
         return not self.model.judge(poses, ignored=request.pinned).tidy
-
-
-def _with_real_bases(scene: Scene, settings: SupervisorSettings) -> Scene:
-    """No real base is ideal, so those that the scene does not calibrate follow the settings."""
-    usual = Response(delay=settings.command_delay, lag=settings.motor_lag)
-    responses = tuple(usual if own == Response() else own for own in scene.responses)
-    return dataclasses.replace(scene, responses=responses)
-
-
-def _controller(model: Model, settings: SupervisorSettings, background: bool) -> Controller:
-    from ppd_ros.control.controller import Controller, Options
-
-    options = Options(
-        period=1 / settings.rate,
-        recovery=settings.recovery,
-        gain_error=settings.gain_error,
-        delay_error=settings.delay_error,
-        people_distance=settings.people_distance,
-        least_speed=settings.least_speed,
-        least_turn_rate=settings.least_turn_rate,
-        background=background,
-        seed=settings.seed,
-    )
-    return Controller(model, options)

@@ -8,10 +8,12 @@ from ppd_ros.control.supervisor_settings import SupervisorSettings
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.filtering import Motion
 from ppd_ros.sensing.following import Following
+from ppd_ros.sensing.motions import sizes
 from ppd_ros.sensing.tracking import Tracker
 
 REST = 1.0  # s between attempts to move a stalled base, so that its motors do not strain
 STRIKES = 2  # one wrong move may be a push; a second is the base, and each one risks contact
+PROBATION = np.array([0.1, 0.2])  # m/s and rad/s, between a wrong move and a right one
 STALLED = "it does not move as told (held, flat battery, or dead band above least_speed)"
 ASTRAY = "it moves other than as told (pushed, or a wrong name, axis or marker heading)"
 
@@ -54,6 +56,12 @@ class Bases:
         newly = hopeless & ~self.given_up
         self.given_up |= newly
         return newly
+
+    def restrain(self, commands: np.ndarray) -> np.ndarray:
+        """Slows the bases that have moved wrongly, along the same path, and stops the resting."""
+        excess = (sizes(commands) / PROBATION).max(axis=1, initial=1.0)
+        share = np.select([self.held | self.given_up, self._strikes > 0], [0.0, 1 / excess], 1.0)
+        return commands * share[:, None]
 
     def trouble(self, index: int) -> str:
         if self.astray[index] or self._strikes[index] >= STRIKES:

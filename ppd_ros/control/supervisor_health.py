@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ppd_ros.scene.scene import ObjectType
-from ppd_ros.sensing.tracking import Tracker
+
+if TYPE_CHECKING:
+    from ppd_ros.sensing.tracking import Tracker
 
 OK, WARN, ERROR, STALE = range(4)  # the levels of diagnostic_msgs/DiagnosticStatus
 FILTERED = 1.2  # of the noise; three standard deviations of the filter's error at rest

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 
+from ppd_ros.control.controller import Controller
 from ppd_ros.control.sensed import MAX_PEOPLE, Sensed
 from ppd_ros.control.supervisor_bases import Bases
 from ppd_ros.control.supervisor_health import TIGHT, too_coarse
 from ppd_ros.control.supervisor_settings import SupervisorSettings
 from ppd_ros.control.supervisor_state import State, describe
 from ppd_ros.errors import PpdError
+from ppd_ros.model.model import Model
 from ppd_ros.sensing.filtering import Motion
 from ppd_ros.sensing.tracking import Tracker
-
-if TYPE_CHECKING:
-    from ppd_ros.control.controller import Controller
-    from ppd_ros.model.file import Model
 
 RESUME_AFTER = 0.3  # s without a fault; a source that flickers must not jerk the room about
 SETTLE, LONGEST_SETTLE = 0.8, 4.0  # s at rest before the verdict, and the longest wait for rest
@@ -129,7 +126,7 @@ class Tidying:
             return None
         if status.phase == "tidy":
             self._arrived_at = now
-            self.state = State("tidying", f"{status.steps} of {status.steps}, settling")
+            self.state = State("tidying", f"0 of {status.steps}, settling")
             return None
         if not np.isfinite(commands).all():
             self.state = State("stopped", "the controller gave a command that is not a number")
@@ -137,8 +134,7 @@ class Tidying:
         notes = [f"{status.step} of {status.steps}", "recovering" * status.recovering]
         notes.append(describe(self._names, self.bases.stalled, self.bases.trouble))
         self.state = State("tidying", ", ".join(filter(None, notes)))
-        idle = held | self.bases.given_up | self.request.pinned | self.request.absent
-        return tracker.reckoning.drives.limit(np.where(idle[:, None], 0.0, commands))
+        return tracker.reckoning.drives.limit(self.bases.restrain(commands))
 
     def _judge(self, now: float) -> None:
         """The controller went by predictions. The verdict goes by the room once it stands."""

@@ -13,31 +13,13 @@ import numpy as np
 
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.scene import Scene
+from ppd_ros.sensing.motions import sizes
 
 # The columns of an entry. Each pair is a distance [m] and a turn [rad], or their rates.
 POSE, TRAVEL, SPEED = slice(0, 3), slice(3, 5), slice(5, 7)
 REMEMBERED = 2.0  # s; more than the longest latency, delay and timeout together
 LONGEST_SUBSTEP = 0.06  # s
 LONGEST_GAP = 2.0  # s between steps that are reckoned in full; more is a jump of the clock
-
-
-def sizes(motions: np.ndarray) -> np.ndarray:
-    """The distance and the turn (objects, 2) in each of `motions` (objects, 3)."""
-    result = np.abs(motions[:, 1:])
-    result[:, 0] = np.hypot(motions[:, 0], motions[:, 1])
-    return result
-
-
-def carried(poses: np.ndarray, then: np.ndarray, later: np.ndarray) -> np.ndarray:
-    """`poses` after the motion that the record shows between two entries."""
-    step = later[:, POSE] - then[:, POSE]
-    turn = poses[:, 2] - then[:, 2]
-    cos, sin = np.cos(turn), np.sin(turn)
-    step[:, 0], step[:, 1] = (
-        cos * step[:, 0] - sin * step[:, 1],
-        sin * step[:, 0] + cos * step[:, 1],
-    )
-    return poses + step
 
 
 class Reckoning:

@@ -10,7 +10,8 @@ from ppd_ros.scene.poses import wrap
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.feed import Feed
 from ppd_ros.sensing.filtering import CORRECTION, Motion, PoseFilter, Readings
-from ppd_ros.sensing.reckoning import SPEED, TRAVEL, Reckoning, carried
+from ppd_ros.sensing.motions import carried
+from ppd_ros.sensing.reckoning import SPEED, TRAVEL, Reckoning
 from ppd_ros.sensing.stillness import Stillness
 
 SIGMAS = 3.0  # of the filter's error, in the uncertainty
@@ -74,7 +75,7 @@ class Tracker:
         self._now = now
         self.reckoning.advance(now)
         table = np.array([_row(feed) for feed in self.feeds])
-        changed, confirmed, latency, timeout, stated, flawed = table[:, :6].T
+        changed, confirmed, latency, timeout, stated, flawed = (table[:, k] for k in range(6))
         self.noise = table[:, 6:8]
         present = now - latency  # when a pose that came this instant would have been taken
 
@@ -85,7 +86,7 @@ class Tracker:
         self._silent &= ~quiet | unanswered
         # A repeat shows where an object is only if the object has no reason to be elsewhere.
         confirmed = np.where(quiet, present, confirmed)
-        times: np.ndarray = np.where(resting & ~unanswered, confirmed, changed)
+        times = np.where(resting & ~unanswered, confirmed, changed)
         times[confirmed < changed] = -np.inf  # the newest pose is not believable
         entries = self.reckoning.at(times - self._delays)
         readings = Readings(times, table[:, 8:], entries, self.noise, stated)

@@ -1,0 +1,32 @@
+"""What the supervisor's settings mean for the scene and for the controller."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from ppd_ros.control.controller import Controller, Options
+from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.model.model import Model
+from ppd_ros.scene.scene import Response, Scene
+
+
+def with_real_bases(scene: Scene, settings: SupervisorSettings) -> Scene:
+    """No real base is ideal, so those that the scene does not calibrate follow the settings."""
+    usual = Response(delay=settings.command_delay, lag=settings.motor_lag)
+    responses = tuple(usual if own == Response() else own for own in scene.responses)
+    return dataclasses.replace(scene, responses=responses)
+
+
+def make_controller(model: Model, settings: SupervisorSettings, background: bool) -> Controller:
+    options = Options(
+        period=1 / settings.rate,
+        recovery=settings.recovery,
+        gain_error=settings.gain_error,
+        delay_error=settings.delay_error,
+        people_distance=settings.people_distance,
+        least_speed=settings.least_speed,
+        least_turn_rate=settings.least_turn_rate,
+        background=background,
+        seed=settings.seed,
+    )
+    return Controller(model, options)
