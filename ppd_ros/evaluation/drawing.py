@@ -88,7 +88,7 @@ class Objects:
         colors = type_colors(scene)
         layers = []
         for kind, members in groups.items():
-            levels = _levels(kind.footprint)
+            levels = levels_of(kind.footprint)
             edge = (*colors[kind] * 0.55, 1.0)
             for (low, high), shape in levels.items():
                 # What can pass under a raised part must show through it.
@@ -98,7 +98,7 @@ class Objects:
                         fill = face if ring.equals(piece.exterior) else (*to_rgb(FLOOR), 1.0)
                         layers.append((high, members, shapely.get_coordinates(ring), fill, edge))
             if kind.symmetry or kind.drive == "diff":
-                high, arrow = _arrow(levels)
+                high, arrow = heading_arrow(levels)
                 layers.append((high, members, arrow, (1.0, 1.0, 1.0, 0.95), (0.0, 0.0, 0.0, 0.0)))
         self._layers = sorted(layers, key=lambda layer: layer[0])
         self.artist = PolyCollection([], linewidths=0.8, zorder=3, joinstyle="round", snap=False)
@@ -116,7 +116,7 @@ class Objects:
         self.artist.set(verts=shapes, facecolor=faces, edgecolor=edges)
 
 
-def _levels(footprint: Footprint) -> dict[tuple[float, float], shapely.Geometry]:
+def levels_of(footprint: Footprint) -> dict[tuple[float, float], shapely.Geometry]:
     """The parts that share their heights, joined, so that a concave shape shows no seams."""
     parts = defaultdict(list)
     for part in footprint.parts:
@@ -126,7 +126,7 @@ def _levels(footprint: Footprint) -> dict[tuple[float, float], shapely.Geometry]
     }
 
 
-def _arrow(levels: dict[tuple[float, float], shapely.Geometry]) -> tuple[float, np.ndarray]:
+def heading_arrow(levels: dict[tuple[float, float], shapely.Geometry]) -> tuple[float, np.ndarray]:
     """An arrow that points forward, on the widest part, and that part's height."""
     (_, high), shape = max(levels.items(), key=lambda level: level[1].area)
     center, rim = shapely.get_coordinates(shapely.maximum_inscribed_circle(shape))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
 
 import numpy as np
 
@@ -18,17 +17,19 @@ MAX_POSES = 50_000_000  # in one file, the missing ones included: 1.2 GB as an a
 MISTAKEN_SCALES = {"millimetres": 1000.0, "centimetres": 100.0}
 
 
-def arrangements(table: Table, key: str, scene: Scene, absent: Collection[str] = ()) -> np.ndarray:
+def arrangements(
+    table: Table, key: str, scene: Scene, absent: np.ndarray | bool = False
+) -> np.ndarray:
     """The poses (arrangements, objects, 3) for each value of the column `key`, complete and valid.
 
-    Objects that are `absent` need no rows, and come back as NaN.
+    Objects marked in `absent` need no rows, and come back as NaN.
     """
     names, groups = table.words[key].values, table.words[key].codes
     if "" in names:
         raise table.error(
             np.argmax(groups == names.index("")), f"{key} is empty; name or number it"
         )
-    needed = np.array([name not in absent for name in scene.names])
+    needed = ~np.broadcast_to(absent, len(scene.names))
     poses = gather(table, groups, scene)
     poses[:, ~needed] = np.nan
     missing = np.isnan(poses[..., 0]) & needed

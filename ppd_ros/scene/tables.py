@@ -21,7 +21,7 @@ from ppd_ros.scene.output import new_file
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.poses import wrap
 from ppd_ros.scene.scene import Layouts, Scene
-from ppd_ros.scene.text import MEGABYTE, alternatives, listed, quoted, to_word
+from ppd_ros.scene.text import MEGABYTE, listed, quoted, to_word
 
 POSE = ("object", "x", "y", "yaw")
 MAX_BYTES = 200 * MEGABYTE  # of layouts or starts: 5,000 examples of 1,000 objects
@@ -53,17 +53,14 @@ def read_starts(
     path: str | Path, scene: Scene, absent: Collection[str] = ()
 ) -> dict[str, np.ndarray]:
     """Each run's poses (objects, 3). Objects that are `absent` need no rows, and are NaN."""
-    for name in absent:
-        if name not in scene.names:
-            raise PpdError(
-                f"absent: the scene has no object {quoted(name)}; {alternatives(name, scene.names)}"
-            )
     table = _filled(read_table(path, ("run", *POSE), (), MAX_BYTES))
     runs = table.words["run"]
     for code, run in enumerate(runs.values):
         if FORMULA.match(run):  # it would be copied into the paths file
             raise table.error(np.argmax(runs.codes == code), _formula("run", run))
-    return dict(zip(runs.values, arrangements(table, "run", scene, absent), strict=True))
+    return dict(
+        zip(runs.values, arrangements(table, "run", scene, scene.mask(absent)), strict=True)
+    )
 
 
 def read_paths(path: str | Path, scene: Scene) -> dict[str, Run]:
