@@ -19,6 +19,7 @@ import numpy as np
 import shapely
 
 from ppd_ros.control.supervisor import Supervisor
+from ppd_ros.control.supervisor_settings import SupervisorSettings
 from ppd_ros.model.file import load_model
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import least_gap
@@ -78,7 +79,8 @@ def with_faults(seeds: range) -> Iterator[Played]:
     for seed in seeds:
         name = ROOMS[seed % len(ROOMS)]
         model = models[name]
-        yield seed, model, play(Supervisor(model.scene, model), draw_room(name, model.scene, seed))
+        supervisor = Supervisor(model.scene, model, SupervisorSettings(seed=seed))
+        yield seed, model, play(supervisor, draw_room(name, model.scene, seed))
 
 
 def on_odometry(seeds: range) -> Iterator[Played]:
@@ -91,7 +93,7 @@ def on_odometry(seeds: range) -> Iterator[Played]:
     model = model.with_scene(dataclasses.replace(scene, types=(loose,) * len(scene.names)))
     sources = [SourceSettings(accuracy=LOCALISER_ACCURACY)] * len(scene.names)
     for seed in seeds:
-        supervisor = Supervisor(model.scene, model, sources=sources)
+        supervisor = Supervisor(model.scene, model, SupervisorSettings(seed=seed), sources)
         supervisor.ask(absent=scene.names[10:])
         start = draw_mess("fleet", scene, seed)
         start[10:] = np.nan

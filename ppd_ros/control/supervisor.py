@@ -18,7 +18,7 @@ from ppd_ros.control.supervisor_health import OK, Health, object_health, too_coa
 from ppd_ros.control.supervisor_interlocks import Interlocks
 from ppd_ros.control.supervisor_run import Request, Tidying
 from ppd_ros.control.supervisor_settings import SupervisorSettings
-from ppd_ros.control.supervisor_setup import make_controller, with_real_bases
+from ppd_ros.control.supervisor_setup import aiming_closer, make_controller, with_real_bases
 from ppd_ros.control.supervisor_state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
@@ -77,6 +77,7 @@ class Supervisor:
         self._outcome: State | None = None  # of the last run, while it is still true
         self._judged_poses, self._judged_at = self.tracker.poses, -math.inf
         self._zeros_left = 0
+        self._background, self._aimed_for = background, np.zeros(len(scene.names))
         self.ask()
 
     def observe(self, index: int, reading: Reading, now: float) -> None:
@@ -136,6 +137,10 @@ class Supervisor:
         self.tracker.update(now, running=False)
         if obstacle := self._obstacle(now):
             raise PpdError(obstacle)
+        accuracy = np.round([feed.accuracy for feed in self.tracker.feeds], 2)
+        if (accuracy != self._aimed_for).any():
+            aiming, self._aimed_for = aiming_closer(self.model, accuracy), accuracy
+            self.controller = make_controller(aiming, self.settings, self._background)
         request = self._request
         run = Tidying(self.model, self.controller, self.tracker, self.settings, request, now)
         label = self.controller.status[0].label

@@ -39,11 +39,11 @@ class Bases:
 
     def update(self, tracker: Tracker, motion: Motion, now: float) -> np.ndarray:
         """Returns the objects that are given up now."""
-        following, was_astray = self._following, self.astray
+        following = self._following
         following.update(tracker, motion, now - self._now)
         self._now = now
         self._first_stall[following.obedient], self._strikes[following.obedient] = np.inf, 0
-        self._strikes += following.astray & ~was_astray & following.driven
+        self._strikes += following.disobeyed
         stalled = following.stalled | tracker.unmoved
         self._last_stall[stalled] = now
         self._first_stall[stalled & ~self.stalled] = now

@@ -50,7 +50,7 @@ class Tidying:
         self._names, self._settings = model.scene.names, settings
         self._label = request.label
         self._attempts = 1
-        self._paused_since, self._resume_at, self._arrived_at = math.inf, -math.inf, math.inf
+        self._paused_since, self._resume_at, self._ended_at = math.inf, -math.inf, math.inf
         self._outdated = False  # an object is no longer where the plan had it
         self._admit_absentees()
         self._plan()
@@ -74,7 +74,7 @@ class Tidying:
         try:
             if self._outdated:
                 self._plan()
-            if self._arrived_at == math.inf:
+            if self._ended_at == math.inf:
                 return self._drive(now, people)
             self._judge(now)
         except PpdError as error:
@@ -100,7 +100,7 @@ class Tidying:
         return self.over or now < self._resume_at
 
     def _plan(self) -> None:
-        self._outdated, self._arrived_at = False, math.inf
+        self._outdated, self._ended_at = False, math.inf
         names = np.array(self._names)
         self._controller.start(
             self._present(self._tracker.poses)[None],
@@ -121,11 +121,8 @@ class Tidying:
         )
         commands = self._controller.step(sensed)[0]
         status = self._controller.status[0]
-        if status.phase == "blocked":
-            self._block(status.reason)
-            return None
-        if status.phase == "tidy":
-            self._arrived_at = now
+        if status.phase != "tidying":
+            self._ended_at = now
             self.state = State("tidying", f"0 of {status.steps}, settling")
             return None
         if not np.isfinite(commands).all():
@@ -138,7 +135,7 @@ class Tidying:
 
     def _judge(self, now: float) -> None:
         """The controller went by predictions. The verdict goes by the room once it stands."""
-        waited = now - max(self._arrived_at, self._resume_at)
+        waited = now - max(self._ended_at, self._resume_at)
         if waited < SETTLE:
             return
         poses, moving = self._tracker.average()
@@ -152,6 +149,8 @@ class Tidying:
             self.state = State(
                 "tidy", self._summary(verdict.label, verdict.position_errors[judged])
             )
+        elif self._controller.status[0].phase == "blocked":
+            self._block(self._controller.status[0].reason)
         elif verdict.tidy or self.bases.given_up.any() or self._attempts == ATTEMPTS:
             scene = self._model.scene
             off = (verdict.position_errors > scene.each("position_tolerance")) | (

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 
+import numpy as np
+
 from ppd_ros.control.controller import Controller, Options
 from ppd_ros.control.supervisor_settings import SupervisorSettings
 from ppd_ros.model.model import Model
@@ -15,6 +17,16 @@ def with_real_bases(scene: Scene, settings: SupervisorSettings) -> Scene:
     usual = Response(delay=settings.command_delay, lag=settings.motor_lag)
     responses = tuple(usual if own == Response() else own for own in scene.responses)
     return dataclasses.replace(scene, responses=responses)
+
+
+def aiming_closer(model: Model, accuracy: np.ndarray) -> Model:
+    """`model` with tolerances that leave room for poses which are off by `accuracy` [m]."""
+    scene, closer = model.scene, {}
+    for kind, members in scene.groups.items():
+        left = max(kind.position_tolerance - accuracy[members].max(), kind.position_tolerance / 2)
+        closer[kind] = dataclasses.replace(kind, position_tolerance=float(left))
+    types = tuple(closer[kind] for kind in scene.types)
+    return dataclasses.replace(model, scene=dataclasses.replace(scene, types=types))
 
 
 def make_controller(model: Model, settings: SupervisorSettings, background: bool) -> Controller:

@@ -21,7 +21,7 @@ class Following:
         count = len(scene.names)
         self.stalled = np.zeros(count, bool)  # told to move, and stands
         self.astray = np.zeros(count, bool)  # moves other than as told
-        self.driven = np.zeros(count, bool)  # told to move by enough to judge
+        self.disobeyed = np.zeros(count, bool)  # has just gone astray while it was told to move
         self.obedient = np.zeros(count, bool)  # has been moving as told
         self._scale = np.ones((count, 3))
         self._scale[:, 2] = [max(kind.footprint.reach, SHORTEST_LEVER) for kind in scene.types]
@@ -47,9 +47,11 @@ class Following:
         self._short = np.where(seen, short, self._short)
         # Stopping short misses by no more than what was told, and is a stall.
         allowed = np.maximum(ASTRAY_SHARE * told + slack, 1.2 * told) + tracker.accuracy
-        # Once astray, an object is so until it has come to rest.
-        self.astray = (miss > allowed).any(axis=0) | (self.astray & (moved[0] > slack / 2))
-        self.driven = told[0] > LEAST_TRAVEL / 2
+        wrong = miss > allowed
+        self.disobeyed = (wrong & (told > LEAST_TRAVEL / 2)).any(axis=0) & ~self.astray
+        # Once astray, an object is so until it has come to rest, and then starts afresh.
+        self.astray = wrong.any(axis=0) | (self.astray & (moved[0] > slack / 2))
+        self._told[1, self.astray] = self._moved[1, self.astray] = 0.0
         self.obedient = (told[1] > 2 * slack) & (miss[1] < ASTRAY_SHARE * told[1] / 2)
 
     def forget(self, which: np.ndarray) -> None:

@@ -47,6 +47,7 @@ class Tracker:
         self.unmoved = np.zeros(count, bool)  # found, in this update, to have ignored its commands
         self._filter = PoseFilter(count, gain_error)
         self._stillness = Stillness(period)
+        self._clearance = scene.clearance
         self._quiet = np.array(quiet_at_rest)
         self._delays = np.array([response.delay for response in scene.responses])
         self._gain_error, self._delay_error = gain_error, delay_error
@@ -101,7 +102,7 @@ class Tracker:
         warm = now >= self._first_seen + WARM_UP
         self.sound = warm & ~(self._silent | unanswered | self._jumped)
         self.accuracy = np.maximum(stated, self._filter.drift)
-        self._predict(now, unanswered)
+        self._predict(now, unanswered, stated)
         return motion
 
     def average(self) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +148,7 @@ class Tracker:
         self._unanswered_since = since
         return unanswered & ~self.unmoved
 
-    def _predict(self, now: float, unanswered: np.ndarray) -> None:
+    def _predict(self, now: float, unanswered: np.ndarray, stated: np.ndarray) -> None:
         seen, newest = self._filter, self.reckoning.newest
         self.poses = carried(seen.poses, seen.entries, newest)
         self.poses[:, 2] = wrap(self.poses[:, 2])
@@ -162,7 +163,11 @@ class Tracker:
             + seen.surprise * ahead
             + np.where((seen.jump <= CORRECTION).all(axis=1, keepdims=True), seen.jump, 0.0)
         )
-        self.uncertainty = LEAST_UNCERTAINTY + self._reach(errors) + self.accuracy + self.doubt
+        # Two sources' stated errors are independent, and so add in quadrature. Against a wall,
+        # the clearance makes up the rest.
+        share = np.maximum(stated / np.sqrt(2), stated - self._clearance)
+        offset = np.maximum(share, np.where(seen.drift > stated, seen.drift, 0.0))
+        self.uncertainty = LEAST_UNCERTAINTY + self._reach(errors) + offset + self.doubt
 
     def _reach(self, errors: np.ndarray) -> np.ndarray:
         """How far [m] a distance and a turn (objects, 2) can move a point of the footprint."""
