@@ -45,7 +45,9 @@ def discover(bag: Bag, namespace: str, names: Collection[str] = ()) -> dict[str,
         found[candidate.owner].append(candidate)
     # Reading TF is slow, and it holds many frames that are no object.
     first_choices = PREFERENCE[: PREFERENCE.index("tf")]
-    served = {c.owner for each in found.values() for c in each if c.settings["kind"] in first_choices}
+    served = {
+        c.owner for each in found.values() for c in each if c.settings["kind"] in first_choices
+    }
     if not served or not served >= set(names):
         for candidate in _in_frames(bag, names):
             found[candidate.owner].append(candidate)

@@ -42,6 +42,7 @@ class Recording:
     path: Path
     scene: Scene
     wiring: Wiring
+    topics: tuple[str, ...]  # those that were read
     duration: float  # s
     poses: list[Track]  # the sound ones, of the base in the scene's frame, timed as taken
     problems: list[str]  # the commonest reason for which an object's poses were refused, or ""
@@ -98,6 +99,7 @@ def read_recording(bag: Bag, scene: Scene, wiring: Wiring) -> Recording:
         path=bag.path,
         scene=scene,
         wiring=wiring,
+        topics=tuple(handlers),
         duration=elapsed,
         poses=[_track(rows) for rows in poses],
         problems=[counts.most_common(1)[0][0] if counts else "" for counts in problems],
@@ -121,7 +123,9 @@ def _refuse_unseen(bag: Bag, recording: Recording) -> None:
     requests = [recording.wiring.parameters.node, *(request for _, request in recording.requests)]
     absent = {name for request in requests for name in request.absent}
     names = recording.scene.names
-    unseen = [i for i, n in enumerate(names) if not len(recording.poses[i].times) and n not in absent]
+    unseen = [
+        i for i, n in enumerate(names) if not len(recording.poses[i].times) and n not in absent
+    ]
     if not unseen:
         return
     for index in unseen:

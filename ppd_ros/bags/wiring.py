@@ -8,12 +8,16 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from shapely import Polygon
+
 from ppd_ros.bags.decoding import TF_TYPES, TWIST, TWIST_STAMPED
 from ppd_ros.bags.discovery import discover, owner_of
-from ppd_ros.bags.listing import topics_of
+from ppd_ros.bags.listing import list_sources, topics_of
 from ppd_ros.bags.reader import Bag
 from ppd_ros.control.parameters import Parameters, read_parameters
 from ppd_ros.errors import PpdError
+from ppd_ros.scene.scene import Scene
+from ppd_ros.scene.starter import in_counting_order
 from ppd_ros.scene.text import listed
 from ppd_ros.sensing.messages import POSE_TYPES
 from ppd_ros.sensing.source_settings import SourceSettings
@@ -82,6 +86,23 @@ def find_wiring(
         own = [each for owner, each in usual if owner == name and each.startswith(f"{namespace}/")]
         commands.append(topic if topic in twists else own[0] if len(own) == 1 else None)
     return Wiring(namespace, overrides, parameters, sources, commands)
+
+
+def guess_room(bag: Bag, namespace: str, overrides: Mapping[str, Any]) -> tuple[Scene, Wiring]:
+    """The objects that the bag's topics suggest, as a scene that has no floor and no types."""
+    found = discover(bag, namespace)
+    if not found:
+        sources = listed([source.name for source in list_sources(bag)])
+        raise PpdError(f"{bag.path}: none of its sources is named like an object's: {sources}")
+    names = tuple(sorted(found, key=in_counting_order))
+    wiring = find_wiring(bag, names, namespace, overrides)
+    frames = {found[name].frame or wiring.sources[0].assumed_frame for name in names}
+    if len(frames) > 1 and "map" not in frames:
+        raise PpdError(
+            f"{bag.path}: its objects' poses are in different frames ({listed(sorted(frames))}); "
+            "a room needs one, as a localiser or motion capture gives"
+        )
+    return Scene("map" if "map" in frames else frames.pop(), Polygon(), names, (), ()), wiring
 
 
 def recorded_parameters(bag: Bag, namespace: str) -> dict[str, Any]:

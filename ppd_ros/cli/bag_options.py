@@ -3,46 +3,88 @@
 from __future__ import annotations
 
 import argparse
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ppd_ros.errors import PpdError
+from ppd_ros.scene.text import alternatives, quoted
+from ppd_ros.shipped import find_model
 
 if TYPE_CHECKING:
     from ppd_ros.bags.reader import Bag
     from ppd_ros.bags.recording import Recording
+    from ppd_ros.model.model import Model
     from ppd_ros.scene.scene import Scene
 
 BAG_HELP = "a rosbag2 folder, or a .mcap, .db3 or .bag file"
 
 
-def add_wiring(parser: argparse.ArgumentParser) -> None:
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("bag", metavar="BAG", help=BAG_HELP)
+    parser.add_argument("--model", required=True, help="a model file, or a shipped model's name")
+    parser.add_argument("--scene", help="take tolerances, obstacles and bases from this scene")
+    parser.add_argument("--label", help="the layout that runs were to reach (default: as recorded)")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
+
+
+def add_wiring(parser: argparse.ArgumentParser, absent: bool = True) -> None:
     group = parser.add_argument_group("for a bag that the node did not record itself")
     group.add_argument("--params-file", metavar="YAML", help="the node's parameters")
     group.add_argument("--namespace", help="the node's namespace, if the bag holds several")
-    group.add_argument(
-        "--absent", nargs="+", metavar="OBJECT", help="objects that were not in the room"
-    )
+    if absent:
+        group.add_argument("--absent", nargs="+", metavar="OBJECT", help="not in the room")
+    parser.set_defaults(absent=None)
 
 
-def given_parameters(args: argparse.Namespace, namespace: str) -> dict[str, Any]:
-    from ppd_ros.ros.params_file import read_params_file
+@contextmanager
+def room_with_model(args: argparse.Namespace) -> Iterator[tuple[Bag, Recording, Model]]:
+    """For the options of `add_model`. Loading PyTorch comes last, so that refusals are quick."""
+    from ppd_ros.bags.reader import open_bag
+    from ppd_ros.model.stored import stored_scene
+    from ppd_ros.scene.scene_file import read_scene
 
-    values = read_params_file(args.params_file, namespace) if args.params_file else {}
-    return values | ({"absent": args.absent} if args.absent else {})
+    path = find_model(args.model)
+    stored = stored_scene(path)
+    scene = read_scene(args.scene) if args.scene else None
+    with open_bag(args.bag) as bag:
+        recording = None if scene else read_room(bag, stored, args, args.label)
+
+        from ppd_ros.model.file import load_model
+
+        model = load_model(path).with_scene(scene) if scene else load_model(path)
+        model.check_label(args.label)
+        yield bag, recording or read_room(bag, model.scene, args, args.label), model
 
 
-def read_room(bag: Bag, scene: Scene, args: argparse.Namespace, **overrides: Any) -> Recording:
-    """What `bag` holds of `scene`. `overrides` are parameters of the node, or None."""
+def read_room(
+    bag: Bag, scene: Scene, args: argparse.Namespace, label: str | None = None
+) -> Recording:
+    """What `bag` holds of `scene`, under the options of `add_wiring`."""
     from ppd_ros.bags.recording import read_recording
-    from ppd_ros.bags.wiring import find_namespace, find_wiring
-    from ppd_ros.scene.text import alternatives, quoted
+    from ppd_ros.bags.wiring import find_wiring
 
-    namespace = find_namespace(bag, args.namespace)
-    values = given_parameters(args, namespace)
-    values |= {key: value for key, value in overrides.items() if value is not None}
-    wiring = find_wiring(bag, scene.names, namespace, values)
-    for name in (*wiring.parameters.node.absent, *wiring.parameters.node.pinned):
+    for name in args.absent or ():
         if name not in scene.names:
             hint = alternatives(name, scene.names)
-            raise PpdError(f"the scene has no object {quoted(name)} to be absent or pinned; {hint}")
-    return read_recording(bag, scene, wiring)
+            raise PpdError(f"--absent: the scene has no object {quoted(name)}; {hint}")
+    namespace, values = _given(bag, args)
+    values |= {} if label is None else {"label": label}
+    return read_recording(bag, scene, find_wiring(bag, scene.names, namespace, values))
+
+
+def read_unknown_room(bag: Bag, args: argparse.Namespace) -> Recording:
+    """The same with no scene to go by."""
+    from ppd_ros.bags.recording import read_recording
+    from ppd_ros.bags.wiring import guess_room
+
+    return read_recording(bag, *guess_room(bag, *_given(bag, args)))
+
+
+def _given(bag: Bag, args: argparse.Namespace) -> tuple[str, dict[str, Any]]:
+    from ppd_ros.bags.wiring import find_namespace
+    from ppd_ros.ros.params_file import read_params_file
+
+    namespace = find_namespace(bag, args.namespace)
+    values = read_params_file(args.params_file, namespace) if args.params_file else {}
+    return namespace, values | ({"absent": args.absent} if args.absent else {})

@@ -1,0 +1,89 @@
+"""Each base's gain, delay and lag, as far as the evidence of one or more runs shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ppd_ros.scene.scene import Scene
+
+# The unknowns of a base. Motors lose a little of every command, whatever its size, and a fit that
+# left that out would blame it on the gain.
+GAIN, DELAY, LAG, LOSS = slice(0, 3), 3, 4, slice(5, 7)  # loss: m/s and rad/s
+USUAL = np.array([1.0, 1.0, 1.0, 0.05, 0.08, 0.0, 0.0])
+USUAL_SPREAD = np.array([1.0, 1.0, 1.0, 0.2, 0.1, 0.005, 0.005])  # standard deviations
+LOSS_SPREAD = 0.001  # m/s and rad/s between bases of one type
+GAIN_KNOWN, TIME_KNOWN = 0.01, 0.02  # standard errors (the second in s) above which none is given
+GLARING = 20.0  # standard errors from 1 at which a gain is worth giving, however rough
+
+
+@dataclass(frozen=True)
+class Following:
+    """NaN where the base did not move enough, in that way, to tell."""
+
+    gain: tuple[float, float, float]  # forward, left, turn
+    delay: float  # s
+    lag: float  # s
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """The normal equations for each base's unknowns. Those of several runs add up."""
+
+    information: np.ndarray  # (objects, unknowns, unknowns)
+    moment: np.ndarray  # (objects, unknowns)
+
+    def solve(
+        self, usual: np.ndarray = USUAL, spread: np.ndarray = USUAL_SPREAD
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The unknowns (objects, unknowns) and their covariance, given what is `usual`."""
+        covariance = np.linalg.inv(self.information + np.eye(len(USUAL)) / spread[..., None] ** 2)
+        values = np.einsum("nij,nj->ni", covariance, self.moment + usual / spread**2)
+        # Neither time can be negative; what one lacks comes off the other.
+        total = np.maximum(values[:, DELAY] + values[:, LAG], 0.0)
+        values[:, LAG] = np.clip(values[:, LAG], 0.0, total)
+        values[:, DELAY] = total - values[:, LAG]
+        return values, covariance
+
+
+def conclude(
+    scene: Scene, runs: Sequence[Evidence]
+) -> tuple[list[list[Following]], list[Following]]:
+    """How each base followed in each run, and over all of them."""
+    usual, spread = _with_shared_loss(scene, runs)
+    total = Evidence(
+        np.sum([run.information for run in runs], axis=0),
+        np.sum([run.moment for run in runs], axis=0),
+    )
+    *each, overall = (_known(*run.solve(usual, spread)) for run in (*runs, total))
+    return each, overall
+
+
+def _with_shared_loss(scene: Scene, runs: Sequence[Evidence]) -> tuple[np.ndarray, np.ndarray]:
+    """At one steady speed, loss and gain look alike. Like bases in all runs tell them apart."""
+    vague = USUAL_SPREAD[LOSS] ** -2
+    information, moment = np.zeros((2, len(scene.names), 2))
+    for run in runs:
+        values, covariance = run.solve()
+        precision = 1 / np.diagonal(covariance, axis1=1, axis2=2)[:, LOSS]
+        information += precision - vague
+        moment += precision * values[:, LOSS]
+    usual, spread = (np.tile(each, (len(scene.names), 1)) for each in (USUAL, USUAL_SPREAD))
+    for members in scene.groups.values():
+        precision = information[members].sum(axis=0) + vague
+        usual[members, LOSS] = moment[members].sum(axis=0) / precision
+        spread[members, LOSS] = np.hypot(precision**-0.5, LOSS_SPREAD)
+    return usual, spread
+
+
+def _known(values: np.ndarray, covariance: np.ndarray) -> list[Following]:
+    errors = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))[:, GAIN]
+    sure = errors < np.maximum(GAIN_KNOWN, np.abs(values[:, GAIN] - 1) / GLARING)
+    gains = np.where(sure, values[:, GAIN], np.nan)
+    # Their sum shows in any run, and how it divides only where commands change abruptly.
+    timed = covariance[:, DELAY : LAG + 1, DELAY : LAG + 1].sum(axis=(1, 2)) < TIME_KNOWN**2
+    times = np.where(timed[:, None], values[:, [DELAY, LAG]], np.nan)
+    pairs = zip(gains.tolist(), times.tolist(), strict=True)
+    return [Following(tuple(gain), delay, lag) for gain, (delay, lag) in pairs]

@@ -1,0 +1,179 @@
+"""Judges each run of a recording."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from ppd_ros.bags.recording import Recording
+from ppd_ros.control.parameters import NodeSettings
+from ppd_ros.evaluation.cleaning import SURE, CleanTrack
+from ppd_ros.evaluation.following import Comparison, Prediction
+from ppd_ros.evaluation.motion import STEP, Motion, clean_tracks, resample
+from ppd_ros.evaluation.responses import Evidence, Following, conclude
+from ppd_ros.evaluation.spans import RUNNING, STANDING, Span, find_spans
+from ppd_ros.model.model import Model
+from ppd_ros.scene.overlap import first_overlap, least_gap
+from ppd_ros.scene.scene import Scene
+from ppd_ros.scene.tables import Run
+from ppd_ros.scene.text import listed
+
+ARRIVED = 0.02  # m and rad from where an object ends
+SHORTEST_TRIP = 0.05  # m for each object; a detour means nothing below it
+CREEPING = 4.0  # standard deviations of speed that count as travel; false ones add a millimetre
+LAST = round(STANDING / STEP) // 2  # samples that show how a run ended
+
+
+@dataclass(frozen=True, eq=False)
+class Score:
+    """One run. Arrays have a row for each object, NaN where it does not apply."""
+
+    span: Span
+    faults: dict[str, str]  # what went wrong, and in a sentence how; none in a successful run
+    tidy: bool
+    label: str  # of the nearest layout
+    places: np.ndarray  # in that layout
+    position_errors: np.ndarray  # m
+    yaw_errors: np.ndarray  # rad
+    time: float  # s until the last object comes to rest
+    travels: np.ndarray  # m
+    detour: float  # travel over the shortest straight lines to the same final layout
+    clearance: float  # m
+    dropouts: list[np.ndarray]  # s that each lasted
+    stalled: np.ndarray  # s for which it stood although told to move
+    evidence: Evidence
+    prediction: Prediction | None
+    path: Run
+
+    @property
+    def travel(self) -> float:
+        """The mean [m] over the objects in the room."""
+        present = np.isfinite(self.travels)
+        return float(self.travels[present].mean()) if present.any() else np.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    recording: Recording
+    scores: list[Score]
+    following: list[list[Following]]  # for each run, of each object
+    overall: list[Following]
+
+
+def evaluate(recording: Recording, model: Model) -> Evaluation:
+    tracks = clean_tracks(recording)
+    spans = find_spans(recording, tracks, model)
+    scores = [_score(recording, model, tracks, span) for span in spans]
+    return Evaluation(recording, scores, *conclude(recording.scene, [s.evidence for s in scores]))
+
+
+def _score(recording: Recording, model: Model, tracks: Sequence[CleanTrack], span: Span) -> Score:
+    scene, request = recording.scene, recording.request_at(span.begin)
+    motion = resample(tracks, span.begin, span.end)
+    absent = np.isin(scene.names, request.absent)
+    final = motion.mean(slice(-LAST, None))
+    # An absent object may still be tracked, wherever it was left.
+    judged = np.where(absent[:, None], np.nan, final)
+    verdict = model.judge(judged, request.label or None, np.isin(scene.names, request.pinned))
+    poses = np.where(absent[:, None], np.nan, motion.poses)
+    visible = np.where(motion.seen[..., None], poses, np.nan)
+    clearance = least_gap(scene, _while_moving(visible, motion))
+    unseen = np.isnan(final[:, 0]) & ~absent
+    faults = _faults(scene, span, request, motion, visible, clearance, unseen, verdict.tidy)
+    travels = np.where(absent, np.nan, _travels(motion))
+    comparison = Comparison(scene, motion, recording.commands)
+    unjudged = absent | unseen | np.isin(scene.names, request.pinned)
+    return Score(
+        span=span,
+        faults=faults,
+        tidy=bool(verdict.tidy and not unseen.any()),
+        label=verdict.label,
+        places=np.where(unjudged[:, None], np.nan, verdict.places),
+        position_errors=np.where(unjudged, np.nan, verdict.position_errors),
+        yaw_errors=np.where(unjudged, np.nan, verdict.yaw_errors),
+        time=_time(motion, absent),
+        travels=travels,
+        detour=_detour(scene, poses[0], poses[-1], travels),
+        clearance=clearance,
+        dropouts=[
+            _lasted(t.dropouts[:0] if a else t.dropouts, span)
+            for t, a in zip(tracks, absent, strict=True)
+        ],
+        stalled=comparison.stalled,
+        evidence=comparison.evidence(),
+        prediction=comparison.prediction(),
+        path=Run(motion.times - span.begin, poses),
+    )
+
+
+def _faults(
+    scene: Scene,
+    span: Span,
+    request: NodeSettings,
+    motion: Motion,
+    visible: np.ndarray,
+    clearance: float,
+    unseen: np.ndarray,
+    tidy: bool,
+) -> dict[str, str]:
+    def named(chosen: np.ndarray) -> str:
+        return listed([scene.names[index] for index in np.flatnonzero(chosen)])
+
+    faults = {}
+    word = (span.state or "").partition(" ")[0]
+    moving = motion.moving[-LAST:].any(axis=0) & np.isfinite(visible[-1, :, 0])
+    if word in RUNNING:
+        faults["cut short"] = "the recording ends before the run does"
+    elif word not in ("", "tidy", "blocked") and not tidy:
+        faults["cut short"] = "the node was stopped before the room was tidy"
+    if clearance <= 0 and (contact := first_overlap(scene, visible)):
+        faults["contact"] = f"after {contact[0] * STEP:.1f} s, {contact[1]}"
+    if not tidy:
+        wanted = f"the layout {request.label}" if request.label else "any layout"
+        faults["untidy"] = f"the room ends outside the tolerance of {wanted}"
+    if unseen.any():
+        faults["unseen"] = f"at the end there is no pose of {named(unseen)}"
+    if moving.any():
+        faults["still moving"] = f"at the end there is motion of {named(moving)}"
+    return faults
+
+
+def _while_moving(poses: np.ndarray, motion: Motion) -> np.ndarray:
+    """Gaps do not change while the room stands, so a sample each second will do there."""
+    each_second = np.arange(len(poses))[::-1] % round(1 / STEP) == 0
+    return poses[motion.moving.any(axis=1) | each_second]
+
+
+def _time(motion: Motion, absent: np.ndarray) -> float:
+    final = motion.sensed[-LAST:].mean(axis=0)
+    away = np.abs(motion.poses - final) > np.maximum(ARRIVED, SURE * motion.noise / 2)
+    busy = np.flatnonzero(((away.any(axis=-1) | motion.moving) & ~absent).any(axis=1))
+    return float(min(busy[-1] + 1, len(motion.times) - 1) * STEP) if len(busy) else 0.0
+
+
+def _travels(motion: Motion) -> np.ndarray:
+    """Noise would add to every step, so where an object all but stands, one chord replaces them."""
+    speeds = np.linalg.norm(motion.velocities[..., :2], axis=-1)
+    under_way = speeds > CREEPING * motion.velocity_noise[:, 0]
+    under_way[[0, -1]] = True
+    paths = (motion.poses[under_way[:, i], i, :2] for i in range(speeds.shape[1]))
+    return np.array([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths])
+
+
+def _detour(scene: Scene, start: np.ndarray, end: np.ndarray, travels: np.ndarray) -> float:
+    """Like objects could have taken each other's places, so the shortest lines are matched."""
+    present, straight = np.isfinite(travels), 0.0
+    for members in scene.groups.values():
+        own = members[present[members]]
+        lengths = np.linalg.norm(start[own, None, :2] - end[None, own, :2], axis=-1)
+        straight += lengths[linear_sum_assignment(lengths)].sum()
+    far_enough = straight > SHORTEST_TRIP * present.sum()
+    return float(travels[present].sum() / straight) if far_enough else np.nan
+
+
+def _lasted(dropouts: np.ndarray, span: Span) -> np.ndarray:
+    lengths = np.diff(np.clip(dropouts, span.begin, span.end), axis=1)[:, 0]
+    return lengths[lengths > 0]
