@@ -19,7 +19,8 @@ def given_parameters(node: Node) -> dict[str, Any]:
 
 def declare_settings(node: Node, *defaults: Any) -> list[Any]:
     """Each dataclass in `defaults` with the given parameters, checked and declared read-only."""
-    values, fields = given_parameters(node), {}
+    values = given_parameters(node)
+    fields: dict[str, dataclasses.Field] = {}
     for default in defaults:
         fields |= fields_of(type(default))
     refuse_unknown(values, fields)

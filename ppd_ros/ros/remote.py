@@ -40,7 +40,7 @@ class Remote:
             "get_parameters": GetParameters,
             "set_parameters": SetParameters,
         }
-        self._clients = {
+        self._clients: dict[str, Any] = {
             name: self._node.create_client(kind, f"tidy/{name}") for name, kind in kinds.items()
         }
 

@@ -98,7 +98,7 @@ class Starter:
 
     def __init__(self, session: Session) -> None:
         self._logger = session.node.get_logger()
-        self._client = session.node.create_client(Trigger, "tidy/start")
+        self._client: Any = session.node.create_client(Trigger, "tidy/start")
         session.node.create_subscription(String, "tidy/state", self._on_state, LATCHED)
         self._ready, self._started, self._due = False, False, 0.0
 

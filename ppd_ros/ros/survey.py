@@ -1,0 +1,49 @@
+"""Finds the objects whose poses are being published, for `ppd init`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+from typing import Any
+
+from ppd_ros.bags.discovery import NOT_SENSED, PREFERENCE, owner_of
+from ppd_ros.ros.inputs import listen, message_class
+from ppd_ros.ros.session import connect
+from ppd_ros.sensing.messages import POSE_TYPES, StampedPose, read_pose
+
+LOOKS = 6  # at the list of topics, which grows while discovery goes on
+KINDS = {type_name: kind for kind, type_name in POSE_TYPES.items()}
+
+
+def live_poses(seconds: float, namespace: str) -> tuple[str, dict[str, tuple[float, float, float]]]:
+    """The frame that most objects are seen in, and each one's pose from its best topic."""
+    ranks: dict[str, int] = {}
+    heard: dict[str, StampedPose] = {}
+
+    def keep(topic: str, message: Any) -> None:
+        if not (sensed := read_pose(message)).pose.flaw():
+            heard[topic] = sensed
+
+    with connect("tidy_survey", namespace) as session:
+        prefix = session.node.get_namespace().rstrip("/") + "/"
+        for _ in range(LOOKS):
+            for topic, (type_name, *_) in session.node.get_topic_names_and_types():
+                sensed = type_name in KINDS and topic.rpartition("/")[2] not in NOT_SENSED
+                if sensed and topic.startswith(prefix) and topic not in ranks:
+                    ranks[topic] = PREFERENCE.index(KINDS[type_name])
+                    # A localiser is silent at rest, and has only its latched pose to offer.
+                    listen(
+                        session.node,
+                        message_class(type_name),
+                        topic,
+                        partial(keep, topic),
+                        once=True,
+                    )
+            session.spin(seconds / LOOKS)
+        if session.interrupted:
+            raise KeyboardInterrupt
+    best = {owner_of(topic): heard[topic] for topic in sorted(heard, key=ranks.__getitem__)[::-1]}
+    if not best:
+        return "", {}
+    ((frame, _),) = Counter(sensed.frame for sensed in best.values()).most_common(1)
+    return frame, {name: each.pose.planar() for name, each in best.items() if each.frame == frame}

@@ -1,0 +1,158 @@
+"""The other side of the topics: a room that the test plays, and the processes that it starts."""
+
+import json
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from functools import partial
+
+import numpy as np
+from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
+from rclpy.qos import qos_profile_sensor_data
+
+from ppd_ros.ros.remote import Remote
+from ppd_ros.ros.session import connect
+from ppd_ros.sensing.messages import read_twist
+from ppd_ros.simulation.room import SimulatedRoom
+from ppd_ros.simulation.room_settings import RoomSettings
+
+PATIENCE = 120.0  # s; only a failing test waits this long, and a cold start compiles kernels
+
+
+class Bench:
+    def __init__(self, stack, namespace):
+        self.namespace, self._stack, self._processes = namespace, stack, []
+        self.session = stack.enter_context(connect("bench", namespace))
+        self.node, self.remote = self.session.node, Remote(self.session)
+
+    def spawn(self, *arguments):
+        output = self._stack.enter_context(tempfile.TemporaryFile("a+"))  # noqa: SIM115
+        process = subprocess.Popen([sys.executable, *arguments], stdout=output, stderr=output)
+        process.output = lambda: (output.seek(0), output.read())[1]
+        self._stack.callback(_end, process)
+        self._processes.append(process)
+        return process
+
+    def ros_arguments(self, parameters):
+        arguments = ["--ros-args", "-r", f"__ns:={self.namespace}"]
+        for name, value in parameters.items():
+            arguments += ["-p", f"{name}:={json.dumps(value, default=str)}"]
+        return arguments
+
+    def start_node(self, program, **parameters):
+        return self.spawn("-m", f"ppd_ros.ros.{program}", *self.ros_arguments(parameters))
+
+    def ppd(self, *arguments):
+        return self.spawn("-m", "ppd_ros.cli.main", *map(str, arguments))
+
+    def finish(self, process):
+        self.wait(lambda: process.poll() is not None)
+        return process.returncode, process.output()
+
+    def wait(self, condition):
+        if not self.session.spin(PATIENCE, condition):
+            outputs = "\n".join(process.output() for process in self._processes)
+            raise AssertionError(f"gave up waiting, in the state '{self.remote.state}'\n{outputs}")
+
+    def wait_for(self, *words, saying=""):
+        def reached():
+            state = self.remote.state
+            return state and state.word in words and saying in state.reason
+
+        self.wait(reached)
+
+    def wait_for_silence(self, room):
+        until = time.monotonic() + PATIENCE
+        while True:
+            count = room.command_count()
+            self.session.spin(0.3)
+            if room.command_count() == count:
+                return
+            assert time.monotonic() < until, "commands keep coming"
+
+    def start_run(self):
+        return self.insist("start")
+
+    def insist(self, service):
+        """Asks until it is accepted: on a loaded machine, poses may be late at any moment."""
+        self.remote.find(PATIENCE)
+        until = time.monotonic() + PATIENCE
+        while not (reply := self.remote.trigger(service)).success:
+            assert time.monotonic() < until, reply.message
+            self.session.spin(0.2)
+        return reply.message
+
+    def collect(self, kind, topic, qos=10):
+        messages = []
+        self.node.create_subscription(kind, topic, messages.append, qos)
+        return messages
+
+
+def _end(process):
+    process.send_signal(signal.SIGCONT)
+    process.terminate()
+    try:
+        process.wait(10)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+class Room:
+    """Bases that never time out. Every second one takes a plain `Twist`."""
+
+    def __init__(self, bench, scene, poses):
+        self._node, self.scene = bench.node, scene
+        self.simulated = SimulatedRoom(scene, poses, RoomSettings(command_timeout=0.0))
+        self.commands = [[] for _ in scene.names]
+        self.heard_at = np.zeros(len(poses))  # s, monotonic; the last command to move
+        self.path = []
+        self.wiring = lambda index, command: (index, command)
+        self._publishers = []
+        for index, name in enumerate(scene.names):
+            kind, obey = Twist if index % 2 else TwistStamped, partial(self._obey, index)
+            self._node.create_subscription(kind, f"{name}/cmd_vel", obey, 10)
+            self._publishers.append(
+                self._node.create_publisher(PoseStamped, f"{name}/pose", qos_profile_sensor_data)
+            )
+        self._began = time.time()
+        self._node.create_timer(0.01, self._tick)
+
+    def place(self, poses):
+        self.simulated.place(poses)
+        self.path.clear()
+        for commands in self.commands:
+            commands.clear()
+
+    def moving(self):
+        return any(commands and any(commands[-1]) for commands in self.commands)
+
+    def command_count(self):
+        return sum(map(len, self.commands))
+
+    def _obey(self, index, message):
+        self.commands[index].append(command := read_twist(message))
+        if any(command):
+            self.heard_at[index] = time.monotonic()
+        self.simulated.send(*self.wiring(index, command))
+
+    def _tick(self):
+        for stamp, poses, _ in self.simulated.advance(time.time() - self._began):
+            self.path.append(self.simulated.poses.copy())
+            for index, pose in poses.items():
+                message = PoseStamped()
+                fill_header(message, self._began + stamp, self.scene.frame)
+                fill_pose(message.pose.position, message.pose.orientation, pose)
+                self._publishers[index].publish(message)
+
+
+def fill_header(message, seconds, frame):
+    header = message.header
+    header.stamp.sec, header.stamp.nanosec = divmod(round(seconds * 1e9), 10**9)
+    header.frame_id = frame
+
+
+def fill_pose(at, turn, pose):
+    at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = map(float, pose)

@@ -1,0 +1,141 @@
+"""One tidy node and its watchdog, as processes, through many runs."""
+
+import signal
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+pytest.importorskip("rclpy")
+
+from bench import PATIENCE, Room
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import Pose, PoseArray
+from std_msgs.msg import Bool
+from visualization_msgs.msg import MarkerArray
+
+from ppd_ros.errors import PpdError
+from ppd_ros.ros.session import LATCHED
+from ppd_ros.scene.overlap import least_gap
+
+
+@pytest.fixture(scope="module")
+def running_node(new_bench, dining):
+    with ExitStack() as stack:
+        bench = new_bench(stack)
+        bench.tidy_node = bench.start_node("tidy_node", model="dining", people_timeout=3600)
+        bench.start_node("watchdog_node")
+        bench.room = Room(bench, *dining)
+        bench.remote.find(PATIENCE)
+        yield bench
+
+
+@pytest.fixture
+def bench(running_node, dining):
+    """The node at rest, with its default request, before a fresh mess."""
+    bench = running_node
+    bench.remote.trigger("stop")
+    for name, value in {"label": "", "absent": [], "pinned": []}.items():
+        bench.remote.set(name, value)
+    bench.wait_for_silence(bench.room)
+    bench.room.place(dining[1])
+    return bench
+
+
+def test_it_tidies_mixed_bases_and_commands_only_during_the_run(bench):
+    room = bench.room
+    bench.session.spin(1.0)
+    assert room.command_count() == 0
+    status, output = bench.finish(bench.ppd("tidy", "sides", "--namespace", bench.namespace))
+    assert status == 0 and "tidy as sides" in output
+    table, chairs = room.simulated.poses[0], room.simulated.poses[1:]
+    across = (chairs[:, :2] - table[:2]) @ [-np.sin(table[2]), np.cos(table[2])]
+    assert np.sort(across) == pytest.approx([-0.8] * 3 + [0.8] * 3, abs=0.08)
+    assert least_gap(room.scene, np.array(room.path)) > 0
+    bench.wait_for_silence(room)
+    assert all(commands[-1] == (0, 0, 0) for commands in room.commands)
+
+
+def test_ctrl_c_in_ppd_tidy_stops_the_room(bench):
+    client = bench.ppd("tidy", "--namespace", bench.namespace)
+    bench.wait(bench.room.moving)
+    client.send_signal(signal.SIGINT)
+    assert bench.finish(client)[0] == 130
+    bench.wait_for("stopped")
+    bench.wait(lambda: not bench.room.moving())
+
+
+def test_the_emergency_stop_latches(bench):
+    button = bench.node.create_publisher(Bool, "tidy/emergency_stop", LATCHED)
+    bench.start_run()
+    bench.wait(bench.room.moving)
+    button.publish(Bool(data=True))
+    bench.wait_for("stopped", saying="emergency")
+    bench.wait_for_silence(bench.room)
+    assert not bench.room.moving()
+    assert "emergency stop" in bench.remote.trigger("start").message
+    button.publish(Bool(data=False))
+    bench.wait_for("stopped", saying="released")
+    bench.session.spin(0.5)
+    assert not bench.room.moving()
+
+
+def test_the_watchdog_stops_the_bases_while_the_node_hangs(bench):
+    bench.wait(lambda: bench.node.count_publishers("chair_1/cmd_vel") == 2)
+    bench.start_run()
+    bench.wait(bench.room.moving)
+    bench.tidy_node.send_signal(signal.SIGSTOP)
+    try:
+        bench.session.spin(0.1)
+        bench.wait(lambda: not bench.room.moving())
+    finally:
+        bench.tidy_node.send_signal(signal.SIGCONT)
+
+
+def test_absent_and_pinned_objects_are_never_told_to_move(bench, dining):
+    mess = dining[1].copy()
+    mess[1], mess[2] = np.nan, (5.5, 0.5, 0.0)
+    bench.room.place(mess)
+    bench.session.spin(1.0)
+    assert "chair_1: its poses" in bench.remote.trigger("start").message
+    bench.remote.set("absent", ["chair_1"])
+    bench.remote.set("pinned", ["chair_2"])
+    bench.start_run()
+    bench.wait_for("tidy", saying="chair_2: pinned")
+    assert not np.any(bench.room.commands[1] + bench.room.commands[2])
+
+
+def test_parameters_are_checked_and_change_only_between_runs(bench):
+    with pytest.raises(PpdError, match="around.*sides|sides.*around"):
+        bench.remote.set("label", "banquet")
+    with pytest.raises(PpdError, match="read-only"):
+        bench.remote.set("dry_run", True)
+    bench.start_run()
+    with pytest.raises(PpdError, match="under way"):
+        bench.remote.set("label", "around")
+    assert bench.remote.parameters()["label"] == ""
+
+
+def test_markers_and_diagnostics_show_the_run(bench):
+    drawings = bench.collect(MarkerArray, "tidy/markers")
+    reports = bench.collect(DiagnosticArray, "/diagnostics")
+    people = bench.node.create_publisher(PoseArray, "tidy/people", LATCHED)
+    crowd = PoseArray(poses=[Pose()])
+    crowd.header.frame_id = "map"
+    crowd.poses[0].position.x = crowd.poses[0].position.y = 0.5
+    timer = bench.node.create_timer(0.1, lambda: people.publish(crowd))
+    bench.start_run()
+    groups = {"room", "objects", "names", "destination", "paths", "people"}
+    bench.wait(lambda: drawings and groups <= {marker.ns for marker in drawings[-1].markers})
+    crowd.poses = []
+    bench.session.spin(0.3)
+    timer.cancel()
+
+    def statuses():
+        own = f"{bench.namespace[1:]}/tidy: "
+        every = [status for report in reports for status in report.status]
+        return {each.name.removeprefix(own): each for each in every if each.name.startswith(own)}
+
+    bench.wait(statuses)
+    assert set(statuses()) == {"state", *bench.room.scene.names}
+    assert {each.key: each.value for each in statuses()["chair_1"].values}["commands"] == "Twist"
