@@ -132,6 +132,7 @@ def main() -> None:
         if false or trial.state.word != "tidy" or min(gaps[-1], people_gaps[-1]) <= 0:
             found = f"gaps {gaps[-1]:.3f} and {people_gaps[-1]:.3f} m, untrue: {false}"
             print(f"run {seed}: {durations[-1]:.0f} s, {found}: {trial.state}", flush=True)
+    closest = min(people_gaps)
     summary = {
         "runs": args.runs,
         "states": states,
@@ -140,7 +141,7 @@ def main() -> None:
         "least gap [m]": round(min(gaps), 4),
         "runs with a person within 1 m": sum(bool(gap < 1) for gap in people_gaps),
         "runs with a person touched": sum(bool(gap <= 0) for gap in people_gaps),
-        "least gap to a person [m]": round(min(people_gaps), 4),
+        "least gap to a person [m]": round(closest, 4) if closest < math.inf else None,
         "median duration [s]": round(float(np.median(durations)), 1),
     }
     print(json.dumps(summary, indent=1))

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from ppd_ros.control.sensed import MAX_PEOPLE
 from ppd_ros.control.supervisor_health import OK, Health, object_health, too_coarse
 from ppd_ros.control.supervisor_interlocks import Interlocks
 from ppd_ros.control.supervisor_run import Request, Tidying
@@ -71,7 +70,7 @@ class Supervisor:
         self.state = State("waiting", "for the first poses")
         self.people = np.empty((0, 5))  # x, y, vx, vy, radius
         self._clock = SteadyClock()
-        self._interlocks = Interlocks(settings, MAX_PEOPLE)
+        self._interlocks = Interlocks(settings)
         self._delay = max(response.delay for response in scene.responses)
         self._run: Tidying | None = None  # the one under way, or the last
         self._outcome: State | None = None  # of the last run, while it is still true

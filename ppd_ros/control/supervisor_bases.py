@@ -13,7 +13,7 @@ from ppd_ros.sensing.tracking import Tracker
 
 REST = 1.0  # s between attempts to move a stalled base, so that its motors do not strain
 STRIKES = 2  # one wrong move may be a push; a second is the base, and each one risks contact
-PROBATION = np.array([0.1, 0.2])  # m/s and rad/s, between a wrong move and a right one
+PROBATION = np.array([0.1, 0.2])  # m/s and rad/s, until a suspect base has moved as told
 STALLED = "it does not move as told (held, flat battery, or dead band above least_speed)"
 ASTRAY = "it moves other than as told (pushed, or a wrong name, axis or marker heading)"
 
@@ -27,6 +27,7 @@ class Bases:
         self._patience = settings.patience
         self._first_stall, self._last_stall = np.full(count, np.inf), np.full(count, -np.inf)
         self._strikes = np.zeros(count, int)
+        self._suspect = np.zeros(count, bool)
         self._now = now
 
     @property
@@ -44,6 +45,8 @@ class Bases:
         self._now = now
         self._first_stall[following.obedient], self._strikes[following.obedient] = np.inf, 0
         self._strikes += following.disobeyed
+        self._suspect = (self._suspect & ~following.obedient) | following.disobeyed
+        self._suspect |= motion.relocated  # its new heading may be a flip that has lasted
         stalled = following.stalled | tracker.unmoved
         self._last_stall[stalled] = now
         self._first_stall[stalled & ~self.stalled] = now
@@ -58,9 +61,9 @@ class Bases:
         return newly
 
     def restrain(self, commands: np.ndarray) -> np.ndarray:
-        """Slows the bases that have moved wrongly, along the same path, and stops the resting."""
+        """Slows suspect bases, along the same path, and stops the resting."""
         excess = (sizes(commands) / PROBATION).max(axis=1, initial=1.0)
-        share = np.select([self.held | self.given_up, self._strikes > 0], [0.0, 1 / excess], 1.0)
+        share = np.select([self.held | self.given_up, self._suspect], [0.0, 1 / excess], 1.0)
         return commands * share[:, None]
 
     def trouble(self, index: int) -> str:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 OK, WARN, ERROR, STALE = range(4)  # the levels of diagnostic_msgs/DiagnosticStatus
 FILTERED = 1.2  # of the noise; three standard deviations of the filter's error at rest
+SKEWED = 0.2  # s; a coarse simulated clock accounts for less
 TIGHT = 0.5  # of the tolerance; sensing that takes more of it earns a warning
 
 
@@ -47,6 +48,11 @@ def object_health(
         level = ERROR
     elif message := trouble or too_coarse(tracker, index, kind, TIGHT):
         level = WARN
+    elif abs(feed.clock.skew) > SKEWED:
+        level, message = (
+            WARN,
+            f"its clock is {feed.clock.skew:+.1f} s behind, so its delay is a guess",
+        )
     else:
         level, message = OK, "tracked"
     values = {

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import math
 
+from ppd_ros.control.sensed import MAX_PEOPLE
 from ppd_ros.control.supervisor_settings import SupervisorSettings
 from ppd_ros.sensing.people import People
 
 
 class Interlocks:
-    def __init__(self, settings: SupervisorSettings, most_people: int) -> None:
+    def __init__(self, settings: SupervisorSettings) -> None:
         self.emergency = False
         self.held_at = -math.inf  # s; when the dead man was last known to be held
-        self.people = People()
-        self._settings, self._most_people = settings, most_people
+        self.people = People(MAX_PEOPLE)
+        self._settings = settings
 
     def dead_man(self, now: float) -> str:
         timeout = self._settings.dead_man_timeout
@@ -24,8 +25,7 @@ class Interlocks:
         people = self.people
         if not people.heard:
             return "people: no list has come" if self._settings.require_people else ""
-        if now - people.clock.latency - people.taken > self._settings.people_timeout:
-            return f"people: {people.problem or 'the lists have stopped'}"
-        if len(people) > self._most_people:
-            return f"people: there are more than the {self._most_people} that can be avoided"
-        return ""
+        if people.problem:
+            return f"people: {people.problem}"
+        silent = now - people.clock.latency - people.taken > self._settings.people_timeout
+        return "people: the lists have stopped" if silent else ""

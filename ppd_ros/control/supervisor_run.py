@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from ppd_ros.control.controller import Controller
-from ppd_ros.control.sensed import MAX_PEOPLE, Sensed
+from ppd_ros.control.sensed import Sensed
 from ppd_ros.control.supervisor_bases import Bases
 from ppd_ros.control.supervisor_health import TIGHT, too_coarse
 from ppd_ros.control.supervisor_settings import SupervisorSettings
@@ -17,6 +17,7 @@ from ppd_ros.control.supervisor_state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
 from ppd_ros.sensing.filtering import Motion
+from ppd_ros.sensing.plausibility import impossible
 from ppd_ros.sensing.tracking import Tracker
 
 RESUME_AFTER = 0.3  # s without a fault; a source that flickers must not jerk the room about
@@ -53,6 +54,8 @@ class Tidying:
         self._paused_since, self._resume_at, self._ended_at = math.inf, -math.inf, math.inf
         self._outdated = False  # an object is no longer where the plan had it
         self._admit_absentees()
+        if reason := self._impossible():
+            raise PpdError(reason)
         self._plan()
 
     @property
@@ -69,6 +72,8 @@ class Tidying:
         present = ~self.request.absent
         self._outdated |= bool((motion.relocated & present).any())
         fault = fault or describe(self._names, self.bases.astray & present, self.bases.trouble)
+        if self._outdated and not fault:
+            fault = self._impossible()
         if self._paused(now, fault, withheld):
             return None
         try:
@@ -90,6 +95,9 @@ class Tidying:
         if (absent != self.request.absent).any():
             pinned = self.asked.pinned | (self.asked.absent & ~absent)
             self.request, self._outdated = Request(self.asked.label, absent, pinned), True
+
+    def _impossible(self) -> str:
+        return impossible(self._model.scene, self._present(self._tracker.poses))
 
     def _paused(self, now: float, fault: str, withheld: str) -> bool:
         self._paused_since = min(self._paused_since, now) if fault else math.inf
@@ -117,7 +125,7 @@ class Tidying:
             tracker.velocities[None],
             tracker.uncertainty[None],
             held[None],
-            people[None, :MAX_PEOPLE] if len(people) else None,
+            people[None] if len(people) else None,
         )
         commands = self._controller.step(sensed)[0]
         status = self._controller.status[0]

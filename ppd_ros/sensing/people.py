@@ -15,15 +15,13 @@ REMEMBERED = 0.5  # s for which someone who drops out of the list is taken to be
 
 
 class People:
-    def __init__(self) -> None:
+    def __init__(self, most: int) -> None:
+        self._most = most
         self.clock = SourceClock()
         self.taken = -math.inf  # s; when the newest sound list was taken
         self.heard = False
         self.problem = ""  # with the newest message
         self._tracks = np.empty((0, 5))  # x, y, vx, vy, and when last seen
-
-    def __len__(self) -> int:
-        return len(self._tracks)
 
     def refuse(self, problem: str) -> None:
         self.heard, self.problem = True, problem
@@ -32,6 +30,9 @@ class People:
         """`points` (people, 2) [m] are in the scene's frame."""
         if not np.isfinite(points).all():
             self.refuse("a position holds a NaN or an infinity")
+            return
+        if len(points) > self._most:
+            self.refuse(f"there are {len(points)}, and at most {self._most} can be avoided")
             return
         self.heard, self.problem = True, ""
         taken = self.clock.taken(stamp, now)
@@ -50,7 +51,7 @@ class People:
             old, new = np.unravel_index(distances.argmin(), distances.shape)
             found[new, 2:4] = known[old, 2:4] + misses[old, new] / max(ages[old, 0], SMOOTHING)
             distances[old], distances[:, new], unmatched[old] = np.inf, np.inf, False
-        self._tracks = np.concatenate([found, known[unmatched]])
+        self._tracks = np.concatenate([found, known[unmatched]])[: self._most]
 
     def predict(self, when: float, radius: float) -> np.ndarray:
         """x, y, vx, vy and radius (people, 5). Each disc covers walking on and stopping dead."""

@@ -117,7 +117,7 @@ class Tracker:
         if self._silent[index]:
             if self._now - feed.heard > feed.timeout:
                 return "its poses have stopped"
-            return feed.problem or "its poses come late"
+            return feed.problem or "its poses come late, or its clock has fallen behind"
         if np.isfinite(self._unanswered_since[index]):
             return "its pose does not change although it was told to move"
         if self._jumped[index]:

@@ -229,7 +229,7 @@ def test_old_poses_stay_unsound_however_steadily_they_come(scene, stamp, problem
     rig.stamp = stamp
     rig.begin().wait(1.5)
     assert rig.wait(10, lambda: not rig.lost()) is None
-    assert rig.tracker.problem(CHAIR) == problem
+    assert problem in rig.tracker.problem(CHAIR)
 
 
 @pytest.mark.parametrize(("speed", "within"), [(0.4, 1.0), (0.04, 8.0)])
