@@ -6,6 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ppd_ros.cli.arguments import open_device, seed
 from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
@@ -38,12 +39,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def seed(text: str) -> int:
-    if not 0 <= int(text) < 2**32:
-        raise argparse.ArgumentTypeError(f"{text} is not a seed; give 0 to {2**32 - 1}")
-    return int(text)
-
-
 def run(args: argparse.Namespace) -> int:
     from ppd_ros.model.stored import stored_scene
     from ppd_ros.scene.output import check_output
@@ -59,14 +54,13 @@ def run(args: argparse.Namespace) -> int:
         raise PpdError("--realistic runs the node's logic, which always has the shield")
 
     import numpy as np
-    import torch
     from tqdm import tqdm
 
     from ppd_ros.control.controller import Options
     from ppd_ros.model.file import load_model
     from ppd_ros.simulation.runs import simulate, simulate_realistically
 
-    torch.set_num_threads(1)  # the layers are too small to gain from more
+    open_device("cpu")
     model = load_model(path)
     model.check_label(args.label)
     options = Options(shield=not args.no_shield, recovery=not args.no_recovery, seed=args.seed)

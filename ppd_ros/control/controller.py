@@ -13,7 +13,7 @@ import numpy as np
 import torch
 
 from ppd_ros.control import people
-from ppd_ros.control.goals import choose
+from ppd_ros.control.obstructions import choose
 from ppd_ros.control.pilots import Pilot, PosterPilot
 from ppd_ros.control.progress import Effort, Progress, Status
 from ppd_ros.control.rescue import Rescue, Snapshot

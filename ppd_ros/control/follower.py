@@ -16,7 +16,7 @@ SETTLING = 0.25  # s
 class Follower:
     def __init__(self, scene: Scene, plan: Plan) -> None:
         self._scene, self._plan = scene, plan
-        self._corner = [1] * len(plan.paths)  # the one that each path is heading for
+        self._corner = [0] * len(plan.paths)  # the one that each path is heading for
         self._nearest = [np.inf] * len(plan.paths)
         self._idle = 0.0  # s
 
@@ -29,7 +29,13 @@ class Follower:
         commands = np.zeros_like(poses)
         self._idle += dt
         for k, (path, waits) in enumerate(zip(self._plan.paths, self._plan.waits, strict=True)):
-            if self._finished(k) or not all(map(self._finished, waits)):
+            waiting = (
+                self._corner[n] <= at and not self._finished(n) for n, at in enumerate(waits)
+            )
+            if self._finished(k) or any(waiting):
+                continue
+            self._corner[k] = max(self._corner[k], 1)
+            if self._finished(k):  # it was there already
                 continue
             kind, pose = self._scene.types[path.body], poses[path.body]
             start, end = path.corners[self._corner[k] - 1 : self._corner[k] + 1]

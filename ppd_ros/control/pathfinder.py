@@ -28,6 +28,7 @@ class Path:
     body: int
     corners: np.ndarray  # (corners, 3); between two, the pose changes along a straight line
     lane: np.ndarray  # (samples, 3): poses close together along it
+    ahead: np.ndarray  # (samples,): the corner that each of those is heading for
 
 
 class Pathfinder:
@@ -89,7 +90,8 @@ class Pathfinder:
         query.poses = wp.from_torch(world.tensor(poses), wp.vec3)
         query.tolls = wp.from_torch(world.tensor(tolls))
         query.lanes = wp.array(np.vstack([np.empty((0, 4)), *lanes]), dtype=wp.vec4, device="cpu")
-        query.to_go = wp.from_torch(self._roadmap.to_go(world.tensor([end[:2]] * world.size))[body])
+        to_go = self._roadmap.to_go(world.tensor([end[:2]] * world.size))
+        query.to_go = wp.from_torch(to_go[body], wp.vec2)
         nodes, corners = torch.empty(2, MOST_NODES, 3)
         count, scratch = torch.zeros(1, dtype=torch.int32), _scratch(int(size.prod()))
         launch(
@@ -109,7 +111,8 @@ def path_through(body: int, corners: np.ndarray, reach: float) -> Path:
     along = np.r_[0, np.cumsum(spans)]
     samples = np.linspace(0, along[-1], 2 * int(along[-1] / LANE_STEP / 2) + 3)
     lane = np.column_stack([np.interp(samples, along, values) for values in corners.T])
-    return Path(body, corners[np.r_[True, spans > 2e-3]], lane)
+    kept = np.r_[True, spans > 2e-3]
+    return Path(body, corners[kept], lane, np.searchsorted(along[kept], samples - 1e-6))
 
 
 def _scratch(cells: int) -> Any:

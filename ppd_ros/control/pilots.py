@@ -33,12 +33,14 @@ class Pilot:
         return take_aim(self._roadmap, self.places, state)
 
     def deadline(self, aims: Aims) -> torch.Tensor:
-        """T [s] for each run."""
-        return PACE * aims.time_left + SPARE
+        """T [s] for each run. What a differential drive needs already holds its turns."""
+        world = self._roadmap.world
+        return world.most(torch.where(world.omni, PACE * aims.needs + SPARE, aims.needs))
 
     def tick(self, clock: torch.Tensor, aims: Aims) -> torch.Tensor:
-        """The deadline slips when the slowest object could not meet it."""
-        return torch.maximum(clock, aims.time_left)
+        """The deadline slips when the slowest object could not meet it, and is brought forward
+        when a shorter way turns up."""
+        return clock.clamp(aims.time_left, 2 * aims.time_left + SPARE)
 
     def reconsider(self, poses: torch.Tensor, runs: np.ndarray) -> None:
         """Matches objects to places again, in the `runs` (a mask)."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from scipy.spatial.distance import cdist
 
 from ppd_ros.control.pathfinder import Path, Pathfinder, path_through
 from ppd_ros.physics.world import DRIVEN, STILL
@@ -32,7 +33,8 @@ class Jam:
 @dataclass(frozen=True)
 class Plan:
     paths: list[Path] = field(default_factory=list)
-    waits: list[list[int]] = field(default_factory=list)  # earlier paths that each waits for
+    # For each path, the corner of each earlier path that has to be passed first; -1 for none.
+    waits: list[list[int]] = field(default_factory=list)
     cut_off: dict[int, list[int]] = field(default_factory=dict)  # body: unmovable ones in its way
 
 
@@ -127,9 +129,10 @@ class Planner:
         """Paths that keep well apart are driven at the same time."""
         reach = [kind.footprint.reach for kind in self._finder.scene.types]
 
-        def meet(a: Path, b: Path) -> bool:
-            apart = np.linalg.norm(a.lane[::2, None, :2] - b.lane[None, ::2, :2], axis=-1).min()
-            return bool(apart < reach[a.body] + reach[b.body] + 0.15)
+        def last_meeting(earlier: Path, later: Path) -> int:
+            apart = cdist(earlier.lane[:, :2], later.lane[::2, :2]).min(axis=1)
+            near = apart < reach[earlier.body] + reach[later.body] + self._jam.clearance + 0.1
+            return int(earlier.ahead[near].max(initial=-1))
 
         paths = self._paths
-        return [[k for k in range(n) if meet(paths[k], path)] for n, path in enumerate(paths)]
+        return [[last_meeting(each, path) for each in paths[:n]] for n, path in enumerate(paths)]

@@ -14,7 +14,7 @@ from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import FAR, gap_between, gap_to_walls, wrapped
 from ppd_ros.physics.world import ABSENT, DRIVEN, Geometry
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 HEADINGS = 16  # each points at a lattice node, so that straight drives stay on the lattice
 LOOK = 0.3  # m; gaps are measured up to here
@@ -39,7 +39,7 @@ class Query:
     poses: wp.array[wp.vec3]
     tolls: wp.array[float]  # how many times dearer it is to pass through each body
     lanes: wp.array[wp.vec4]  # poses that others will pass, each with that body's index
-    to_go: wp.array[float]  # from the roadmap's nodes to the target
+    to_go: wp.array[wp.vec2]  # from the roadmap's nodes to the target
     end_gaps: wp.vec2  # m at the root and the target; filled in by the search
 
 
@@ -190,8 +190,8 @@ def _pop(s: Scratch, count: int) -> int:
 def _estimate(g: Geometry, graph: Graph, q: Query, s: Scratch, node: int, pose: wp.vec3) -> float:
     cell = node // HEADINGS
     if q.has_target == 1 and s.estimates[cell] == 0.0:
-        cost = way(g, graph, g.bodies[q.body], planar(pose), planar(q.target), q.to_go).cost
-        s.estimates[cell] = wp.min(cost, 3.0 * wp.length(planar(pose - q.target)) + 5.0) + 1.0e-3
+        cost = way(g, graph, g.bodies[q.body], planar(pose), planar(q.target), q.to_go).length
+        s.estimates[cell] = cost + 1.0e-3
     return GREED * s.estimates[cell]
 
 

@@ -19,7 +19,7 @@ from ppd_ros.physics.gaps import WALL, closest, cross, may_meet, near, separatio
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, Geometry, Part, World
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 SAMPLES = 7  # poses along a sweep
 MOST_FENCES = 96  # for one body; with more in reach it brakes

@@ -119,14 +119,14 @@ def _travel(
     pose: wp.vec3,
     place: wp.vec3,
     entry: wp.vec2,
-    to_go: wp.array[float],
+    to_go: wp.array[wp.vec2],
 ) -> Aim:
     body, base, here = g.bodies[i], g.bases[i], planar(pose)
     end = planar(place) + entry
     route = way(g, graph, body, here, end, to_go)  # with none, it points straight at the end
     aim = Aim()
     aim.direction = wp.normalize(route.waypoint - here)
-    aim.run_out = wp.where(route.direct == 1, wp.length(end - here), route.cost)
+    aim.run_out = route.length
     aim.distance = aim.run_out + wp.length(entry)
     aim.turn = wrapped(place[2] - pose[2], body.period)
     aim.facing = 1.0
@@ -155,7 +155,7 @@ def _take_aim(
     places: wp.array[wp.vec3],
     entries: wp.array[wp.vec2],
     hosts: wp.array[int],
-    to_go: wp.array2d[float],
+    to_go: wp.array2d[wp.vec2],
     poses_in: wp.array[wp.vec3],
     aims_out: wp.array[Aim],
 ) -> None:
@@ -210,14 +210,19 @@ def _add_orbits(
     aims[i] = aim
     needs_out[i] = aim.need
     downhill = aim.direction - aim.slope
-    errands_out[i] = wp.vec4(downhill[0], downhill[1], aim.distance + aim.around, aim.turn)
+    turn = aim.turn
+    if g.bases[i].omni == 0 and aim.docking == 0.0:  # it can only go downhill by facing that way
+        turn += wp.atan2(
+            cross(aim.direction, downhill), wp.max(wp.dot(aim.direction, downhill), 0.2)
+        )
+    errands_out[i] = wp.vec4(downhill[0], downhill[1], aim.distance + aim.around, turn)
 
 
 @dataclass(frozen=True)
 class Aims:
     records: wp.array  # (bodies,) of Aim
     needs: torch.Tensor  # (bodies,) s
-    errands: torch.Tensor  # (bodies, 4): each Aim's direction, distance and turn
+    errands: torch.Tensor  # (bodies, 4): the way downhill, and the distance and turn to go
     time_left: torch.Tensor  # (runs,) s: a deadline that slips when the slowest body is held up
 
 

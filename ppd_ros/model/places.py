@@ -16,7 +16,7 @@ from ppd_ros.physics.gaps import closest, gap_to_all
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import ABSENT, DRIVEN, Geometry, World
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 OPEN = 0.2  # m; a place with this gap all round is not tight in any way
 TURNING_MARGIN = 0.04  # m that must be left while turning on the spot
@@ -35,7 +35,7 @@ class Places:
     entries: torch.Tensor  # (bodies, 2) [m] from the place to where its straight approach starts
     hosts: torch.Tensor  # the body that it tucks under, which must be in place first; or -1
     gaps: torch.Tensor  # m to the nearest thing in the finished layout, up to OPEN
-    to_go: torch.Tensor  # (bodies, nodes), from the roadmap
+    to_go: torch.Tensor  # (bodies, nodes, 2), from the roadmap
 
     @property
     def ends(self) -> torch.Tensor:

@@ -15,17 +15,19 @@ from ppd_ros.physics.gaps import FAR, cross, near, nearest_on_segment
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import DRIVEN, LAYER, Body, Geometry, World
 
-wp.set_module_options({"enable_backward": False})
+wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 ELBOW_ROOM = 0.10  # m beyond an object's reach at which a way would like to pass corners
 SQUEEZE_COST = 2.5  # m of detour that is worth 1 m more of that room
+SNUG, SNUG_COST = 0.11, 500.0  # m beside an object below which a way is dear, and its price [1/m]
+TOO_SNUG, TOO_SNUG_COST = 0.035, 30.0  # m; the shield's usual clearance would bar such a way
 HOP_COST = 0.05  # m; makes an object turn to the next node just before it reaches one
 OFFSET_STEPS = 24  # in which a node backs away from its corner
 
 
 @wp.struct
 class Graph:
-    nodes: wp.array2d[wp.vec2]  # (kinds, nodes)
+    nodes: wp.array2d[wp.vec3]  # (kinds, nodes): x, y, and the distance to the nearest wall
     counts: wp.array[int]
 
 
@@ -38,9 +40,18 @@ class Leg:
 @wp.struct
 class Way:
     waypoint: wp.vec2
-    cost: float  # m all the way
+    cost: float  # m all the way, with the prices
+    length: float  # m all the way
     squeeze: float  # of its first leg
     direct: int
+
+
+@wp.func
+def _snugness(body: Body, room: float) -> float:
+    """The price [m] of passing `room` from a wall."""
+    spare = room - body.half_width
+    lacking = wp.max(SNUG - spare, 0.0)
+    return SNUG_COST * lacking * lacking + wp.where(spare < TOO_SNUG, TOO_SNUG_COST, 0.0)
 
 
 @wp.func
@@ -64,23 +75,24 @@ def leg(g: Geometry, body: Body, start: wp.vec2, end: wp.vec2) -> Leg:
                 return Leg(FAR, 0.0)
             lacking = wp.max(lacking, wp.min(wanted, at_ends) - passing)
             squeeze = wp.min(squeeze, passing)
-    return Leg(wp.length(along) + SQUEEZE_COST * lacking, squeeze)
+    return Leg(wp.length(along) + SQUEEZE_COST * lacking + _snugness(body, squeeze), squeeze)
 
 
 @wp.func
 def way(
-    g: Geometry, graph: Graph, body: Body, start: wp.vec2, end: wp.vec2, to_go: wp.array[float]
+    g: Geometry, graph: Graph, body: Body, start: wp.vec2, end: wp.vec2, to_go: wp.array[wp.vec2]
 ) -> Way:
-    """The best way to `end`, given each node's cost `to_go`. Its cost is FAR if there is none."""
+    """The best way to `end`, given each node's `to_go`. Its cost is FAR if there is none."""
     straight = leg(g, body, start, end)
-    best = Way(end, straight.cost, straight.squeeze, 1)
+    best = Way(end, straight.cost, wp.length(end - start), straight.squeeze, 1)
     if straight.cost > wp.length(end - start) + HOP_COST:
         for k in range(graph.counts[body.kind]):
-            node = graph.nodes[body.kind, k]
-            if wp.length(node - start) + to_go[k] < best.cost:
+            node = planar(graph.nodes[body.kind, k])
+            length, rest = wp.length(node - start), wp.vec2(to_go[k])
+            if length + rest[0] < best.cost:
                 first = leg(g, body, start, node)
-                if first.cost + to_go[k] < best.cost:
-                    best = Way(node, first.cost + to_go[k], first.squeeze, 0)
+                if first.cost + rest[0] < best.cost:
+                    best = Way(node, first.cost + rest[0], length + rest[1], first.squeeze, 0)
     return best
 
 
@@ -117,9 +129,11 @@ def _back_away(
 def _link(g: Geometry, graph: Graph, samples: wp.array[int], costs_out: wp.array3d[float]) -> None:
     kind, a, b = wp.tid()
     if a < b and b < graph.counts[kind]:
-        cost = leg(g, g.bodies[samples[kind]], graph.nodes[kind, a], graph.nodes[kind, b]).cost
-        costs_out[kind, a, b] = cost + HOP_COST
-        costs_out[kind, b, a] = cost + HOP_COST
+        body, first, second = g.bodies[samples[kind]], graph.nodes[kind, a], graph.nodes[kind, b]
+        cost = leg(g, body, planar(first), planar(second)).cost + HOP_COST
+        # Row a holds what it costs to come to a from each node, that node's own price included.
+        costs_out[kind, a, b] = cost + _snugness(body, second[2])
+        costs_out[kind, b, a] = cost + _snugness(body, first[2])
 
 
 @wp.kernel
@@ -129,22 +143,29 @@ def _dijkstra(
     costs: wp.array3d[float],
     ends_in: wp.array[wp.vec2],
     done: wp.array2d[wp.bool],
-    to_go_out: wp.array2d[float],
+    to_go_out: wp.array2d[wp.vec2],
 ) -> None:
     i = wp.tid()
     body = g.bodies[i]
     count = graph.counts[body.kind]
     for k in range(count):
-        to_go_out[i, k] = leg(g, body, graph.nodes[body.kind, k], ends_in[i]).cost + HOP_COST
+        node = graph.nodes[body.kind, k]
+        last = leg(g, body, planar(node), ends_in[i]).cost + HOP_COST
+        to_go_out[i, k] = wp.vec2(
+            last + _snugness(body, node[2]), wp.length(planar(node) - ends_in[i])
+        )
     for _ in range(count):
-        nearest, least = int(0), float(4.0 * FAR)
+        nearest, least = int(0), wp.vec2(4.0 * FAR)
         for k in range(count):
-            if not done[i, k] and to_go_out[i, k] < least:
+            if not done[i, k] and to_go_out[i, k][0] < least[0]:
                 nearest = k
                 least = to_go_out[i, k]
         done[i, nearest] = True
         for k in range(count):
-            to_go_out[i, k] = wp.min(to_go_out[i, k], least + costs[body.kind, nearest, k])
+            cost = least[0] + costs[body.kind, nearest, k]
+            if cost < to_go_out[i, k][0]:
+                hop = planar(graph.nodes[body.kind, k] - graph.nodes[body.kind, nearest])
+                to_go_out[i, k] = wp.vec2(cost, least[1] + wp.length(hop))
 
 
 @wp.kernel
@@ -154,7 +175,7 @@ def _price(
     pairs: wp.array[wp.vec2l],
     poses_in: wp.array[wp.vec3],
     ends_in: wp.array[wp.vec2],
-    to_go_in: wp.array2d[float],
+    to_go_in: wp.array2d[wp.vec2],
     costs_out: wp.array[float],
 ) -> None:
     i, j = int(pairs[wp.tid()][0]), int(pairs[wp.tid()][1])
@@ -169,7 +190,7 @@ def _advance(
     g: Geometry,
     graph: Graph,
     ends_in: wp.array[wp.vec2],
-    to_go_in: wp.array2d[float],
+    to_go_in: wp.array2d[wp.vec2],
     poses_in: wp.array[wp.vec3],
     poses_out: wp.array[wp.vec3],
 ) -> None:
@@ -190,16 +211,16 @@ class Roadmap:
         self._size = size = max(1, *map(len, nodes))
         padded = [np.pad(points, [(0, size - len(points)), (0, 0)]) for points in nodes]
         self.graph: Any = Graph()
-        self.graph.nodes = wp.from_torch(world.tensor(padded), wp.vec2)
+        self.graph.nodes = wp.from_torch(world.tensor(padded), wp.vec3)
         self.graph.counts = wp.from_torch(world.tensor([len(n) for n in nodes], torch.int32))
         self._costs = torch.zeros(len(nodes), size, size, device=world.device)
         bodies = world.tensor(samples, torch.int32)
         launch(_link, self._costs.shape, world.geometry, self.graph, bodies, self._costs)
 
     def to_go(self, ends: torch.Tensor) -> torch.Tensor:
-        """The cost (bodies, nodes) [m] from each node to each body's end point (bodies, 2)."""
+        """The cost and length (bodies, nodes, 2) [m] from each node to each body's end point (bodies, 2)."""
         world = self.world
-        done, result = world.empty(self._size, dtype=torch.bool).zero_(), world.empty(self._size)
+        done, result = world.empty(self._size, dtype=torch.bool).zero_(), world.empty(self._size, 2)
         launch(_dijkstra, world.size, world.geometry, self.graph, self._costs, ends, done, result)
         return result
 
@@ -235,7 +256,7 @@ class Roadmap:
             if wanted[k]:
                 kept.append(k)
                 wanted[crowding[k]] = False
-        return points[kept].reshape(-1, 2)
+        return candidates[kept].reshape(-1, 3)
 
 
 def _rays(walls: np.ndarray) -> np.ndarray:

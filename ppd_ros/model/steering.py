@@ -62,7 +62,7 @@ class SteeringNetwork(nn.Module):
 class Steering:
     """M(x, t) for bodies bound for `places`. The time left, t, is part of their aims."""
 
-    network: SteeringNetwork
+    network: nn.Module  # a SteeringNetwork, perhaps wrapped
     roadmap: Roadmap
     places: Places
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,19 @@ import numpy as np
 import torch
 import warp as wp
 
-wp.config.log_level = wp.LOG_WARNING
+
+def _start_warp() -> None:
+    """Without a GPU, Warp's native code would warn of that on every start, past its own logging."""
+    wp.config.log_level = wp.LOG_WARNING
+    with open(os.dup(2), "w") as stderr, open(os.devnull, "w") as nowhere:
+        os.dup2((stderr if torch.cuda.is_available() else nowhere).fileno(), 2)
+        try:
+            wp.init()
+        finally:
+            os.dup2(stderr.fileno(), 2)
+
+
+_start_warp()
 
 
 def launch(

@@ -97,6 +97,12 @@ class World:
         self._origins = np.repeat([[*middles[scene], 0.0] for scene in scenes], counts, axis=0)
         self.walls = [walls_of(room.floor) - middles[room] for room in self.rooms]
 
+        self.omni = self.tensor([kind.drive == "omni" for kind in self.types], torch.bool)
+        self.reach = self.tensor([kind.footprint.reach for kind in self.types])
+        self.top_speeds = self.tensor(
+            [[kind.max_speed, kind.max_speed, kind.max_turn_rate] for kind in self.types]
+        )
+
         self.geometry: Any = Geometry()
         responses = [response for scene in scenes for response in scene.responses]
         self.geometry.bases = base_records(self.types, responses, self.device)
@@ -111,10 +117,6 @@ class World:
     def empty(self, *shape: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         """A tensor with one row for each body, for a kernel to fill."""
         return torch.empty(self.size, *shape, dtype=dtype, device=self.device)
-
-    def each(self, field: str) -> torch.Tensor:
-        """A field of `ObjectType`, for every body."""
-        return self.tensor([getattr(kind, field) for kind in self.types])
 
     def span(self, run: int) -> slice:
         return slice(self.offsets[run], self.offsets[run + 1])

@@ -41,7 +41,7 @@ def _scatter(
     order: wp.array[wp.int64],
     chosen: wp.array[wp.bool],
     ends: wp.array[wp.vec2],
-    to_go: wp.array2d[float],
+    to_go: wp.array2d[wp.vec2],
     poses: wp.array[wp.vec3],
     failed_out: wp.array[wp.bool],
 ) -> None:
@@ -72,7 +72,7 @@ def scatter(
     A run that is too crowded for that keeps its layout.
     """
     world = roadmap.world
-    reach = np.array([kind.footprint.reach for kind in world.types])
+    reach = world.reach.cpu().numpy()
     order = world.tensor(np.lexsort([-reach, world.run_of.cpu().numpy()]), torch.int64)
     extents = world.tensor([np.ptp(np.reshape(s.floor.bounds, (2, 2)), 0) for s in world.scenes])
     poses = torch.where(chosen[:, None], ASIDE, places.poses)

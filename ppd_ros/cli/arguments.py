@@ -1,0 +1,41 @@
+"""Arguments that several commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from typing import TYPE_CHECKING
+
+from ppd_ros.errors import PpdError
+
+if TYPE_CHECKING:
+    import torch
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**31:
+        raise argparse.ArgumentTypeError(f"{text} is not a seed; give 0 to {2**31 - 1}")
+    return int(text)
+
+
+def positive(text: str) -> float:
+    if not 0 < float(text) < math.inf:
+        raise argparse.ArgumentTypeError(f"{text} is not valid; give a number above 0")
+    return float(text)
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--device", default="cpu", help="cpu (the default), cuda or cuda:N")
+
+
+def open_device(name: str) -> torch.device:
+    """The device called `name`, with PyTorch set up for networks too small to gain from threads."""
+    import torch
+
+    known = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    full_name = {"cuda": "cuda:0"}.get(name.lower(), name.lower())
+    if full_name not in known:
+        raise PpdError(f"--device {name}: there is no such device here; give {', '.join(known)}")
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    return torch.device(full_name)

@@ -1,0 +1,94 @@
+"""`ppd train`: learns a room from its tidy examples."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ppd_ros.cli.arguments import add_device, open_device, positive, seed
+
+if TYPE_CHECKING:
+    from ppd_ros.training.teaching import Check
+
+WRAPPING_UP = 3.0  # s kept for starting Python, drawing the curves and leaving
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scene", type=Path, help="the room and its objects, as YAML")
+    parser.add_argument("layouts", type=Path, help="CSV: layout,label,object,x,y,yaw")
+    parser.add_argument("--out", type=Path, required=True, help="the model file")
+    parser.add_argument(
+        "--minutes",
+        type=positive,
+        help="the most time to take; it stops sooner once the model is good",
+    )
+    parser.add_argument("--seed", type=seed, default=0)
+    add_device(parser)
+    parser.add_argument("--recipe", choices=["default", "poster"], default="default")
+    parser.add_argument(
+        "--steering", type=Path, help="weights from `ppd pretrain`, in place of the shipped ones"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    until = time.monotonic() + 60 * (args.minutes or math.inf) - WRAPPING_UP
+
+    from ppd_ros.scene.output import check_output
+    from ppd_ros.scene.scene_file import read_scene
+    from ppd_ros.scene.tables import read_layouts
+    from ppd_ros.shipped import shipped
+
+    scene = read_scene(args.scene)
+    layouts = read_layouts(args.layouts, scene)
+    pretrained = args.steering or shipped("models/steering.safetensors")
+    curves = args.out.with_name(f"{args.out.stem}.curves.png")
+    check_output(args.out, "model", [args.scene, args.layouts, pretrained])
+    check_output(curves, "picture")
+
+    from tqdm import tqdm
+
+    from ppd_ros.evaluation.pictures import draw_curves
+    from ppd_ros.model.file import save_model
+    from ppd_ros.training.teaching import Teaching
+
+    device = open_device(args.device)
+    with tqdm(unit=" updates", disable=None) as bar:
+
+        def report(stage: str) -> None:
+            bar.set_description(stage, refresh=stage == "checking")
+            bar.update(stage != "checking")
+
+        teaching = Teaching(scene, layouts, args.seed, device, until, report)
+        poster = args.recipe == "poster"
+        model = teaching.poster_recipe() if poster else teaching.default_recipe(pretrained)
+        save_model(replace(model, command=_command(args)), args.out)
+        check = teaching.closing_check(model)
+    draw_curves(teaching.curves, curves)
+    labels = f", labelled {', '.join(model.labels)}" if model.labels else ""
+    print(f"Wrote {args.out} from {len(layouts.ids)} examples{labels}, and its curves to {curves}.")
+    print(_summary(check))
+    return 0
+
+
+def _command(args: argparse.Namespace) -> str:
+    """Without folders, which say nothing on another machine."""
+    words = ["ppd train", args.scene.name, args.layouts.name, f"--out {args.out.name}"]
+    options = {"minutes": args.minutes, "seed": args.seed, "recipe": args.recipe}
+    return " ".join(
+        words + [f"--{name} {value}" for name, value in options.items() if value is not None]
+    )
+
+
+def _summary(check: Check) -> str:
+    runs = len(check.outcomes)
+    if not runs:
+        return "The time ran out before the model was checked; give more --minutes, or use `ppd simulate`."
+    failure = next((outcome.reason for outcome in check.outcomes if outcome.reason), "")
+    return (
+        f"Check in simulation: {check.passed} of {runs} new messes ({check.passed / runs:.0%}) "
+        f"were tidied with no contact, {check.unaided} of them without recovery."
+    ) + f"\nThe first failure: {failure}" * bool(failure)

@@ -1,0 +1,97 @@
+"""The layouts that a run may go to, best first."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ppd_ros.errors import PpdError
+from ppd_ros.model.arrangements import Arrangement, errors, nearest_order
+from ppd_ros.model.destination import encode
+from ppd_ros.model.judge import Verdict
+from ppd_ros.scene.overlap import find_overlap
+from ppd_ros.scene.scene import Scene
+
+if TYPE_CHECKING:
+    from ppd_ros.model.model import Model
+
+SETTLED = 2.0  # tolerances within which an object counts as at its place already
+# A room that has only been used is loosely like its layout: most objects within these.
+LOOSE_SHARE, LOOSE_TURN = 0.75, 0.45  # rad
+LOOSE_DISTANCE = (0.25, 0.7)  # m, without and with a heading that bears it out
+MOST_DRAWS = 24
+FRESH_DRAWS = 4  # after which draws are examples themselves
+
+
+@dataclass(frozen=True)
+class Goal:
+    label: str
+    places: np.ndarray  # (objects, 3), each object's place in its row
+    settled: np.ndarray  # (objects,): those that stand at their places already, and keep them
+
+
+def goals(
+    model: Model,
+    poses: np.ndarray,
+    rng: np.random.Generator,
+    label: str | None = None,
+    pinned: np.ndarray | None = None,
+) -> Iterator[Goal]:
+    """Layouts free of overlap: the one that the room is close to, then samples from M."""
+    scene, seen = model.scene, np.isfinite(poses[:, 0])
+    pinned = np.zeros_like(seen) if pinned is None else pinned
+    nearest, free = model.judge(poses, label, ignored=pinned), seen & ~pinned
+    if nearest.tidy or (_is_close(scene, nearest, free) and _fits(scene, nearest.places, free)):
+        yield Goal(nearest.label, nearest.places, free & (nearest.excess <= SETTLED))
+    if pinned.any() and (anchored := model.judge(poses, label, ignored=~pinned)).tidy:
+        places = anchored.places[nearest_order(scene, poses, anchored.places, power=0.5)]
+        if _fits(scene, places, seen):
+            yield Goal(anchored.label, places, pinned)
+    found = False
+    for draw, which in enumerate(_draws(model, poses, rng, label)):
+        each = model.arrangements[which]
+        code = model.destination.sample(which, encode(scene, each, poses))[: len(each.ways)]
+        # A mess always flies to the same layout, so later draws are moved toward an example.
+        layout = each.layout(code + (rng.choice(each.codes) - code) * min(1, draw / FRESH_DRAWS))
+        places = layout[nearest_order(scene, poses, layout)]
+        if find_overlap(scene, places) is None:
+            found = True
+            yield Goal(each.label, places, np.zeros_like(seen))
+    if not found:
+        raise PpdError(f"no learned layout fits: {find_overlap(scene, places)}; retrain")
+
+
+def _is_close(scene: Scene, nearest: Verdict, seen: np.ndarray) -> bool:
+    settled = (seen & (nearest.excess <= SETTLED)).sum()
+    within = np.array(LOOSE_DISTANCE)[(scene.each("symmetry") > 0).astype(int)]
+    loose = (seen & (nearest.position_errors <= within) & (nearest.yaw_errors <= LOOSE_TURN)).sum()
+    # One object alone can be at a place by chance, since the layout shifts to suit it.
+    return bool(2 * settled > seen.sum() and settled > 1 or loose >= LOOSE_SHARE * seen.sum())
+
+
+def _fits(scene: Scene, places: np.ndarray, present: np.ndarray) -> bool:
+    return find_overlap(scene, np.where(present[:, None], places, np.nan)) is None
+
+
+def _draws(
+    model: Model, poses: np.ndarray, rng: np.random.Generator, label: str | None
+) -> list[int]:
+    """Arrangements as often as the examples show them, but first the nearest of the first's label."""
+    choices = model.labelled(label)
+    counts = np.array([model.arrangements[k].count for k in choices])
+    draws = rng.choice(choices, MOST_DRAWS, p=counts / counts.sum()).tolist()
+    if drawn := model.arrangements[draws[0]].label:
+        draws[0] = min(
+            model.labelled(drawn), key=lambda k: _effort(model.scene, model.arrangements[k], poses)
+        )
+    return draws
+
+
+def _effort(scene: Scene, each: Arrangement, poses: np.ndarray) -> float:
+    """The squared seconds, summed over the objects, that it is from `poses` to the arrangement."""
+    error = errors(scene, poses, each.mean[nearest_order(scene, poses, each.mean)])
+    speeds = np.column_stack([scene.each(f"max_{n}") for n in ("speed", "speed", "turn_rate")])
+    return float(np.nansum(np.square(error / speeds)))

@@ -1,0 +1,76 @@
+"""Pretrains steering on generated rooms. Under `torchrun`, each process draws its own."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.distributed as distributed
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from ppd_ros.errors import PpdError
+from ppd_ros.model.file import write_tensors
+from ppd_ros.model.steering import SteeringNetwork
+from ppd_ros.scene.output import new_file
+from ppd_ros.training.rooms import Room, generate
+from ppd_ros.training.trainer import FULL_CAUTION, Trainer
+
+BODIES = 450  # in one batch
+BODIES_PER_ROOM = 40  # a smaller room is run several times over
+DIVIDED = 0.4  # share of batches with doors or aisles; their runs are longer, so they go together
+STREAMS = 12
+LEARNING_RATE, WARM_UP = 3e-3, 30  # and the updates in which it is reached
+FIRST_CAUTION = 10.0  # low, so that bodies learn to get past each other before they grow shy
+CHECKPOINT_EVERY = 200  # updates
+
+
+def make_trainer(network: nn.Module, rng: np.random.Generator, bodies: int = BODIES) -> Trainer:
+    def rooms() -> list[Room]:
+        batch: list[Room] = []
+        divided = rng.random() < DIVIDED
+        while sum(len(room.scene.names) for room in batch) < bodies:
+            room = generate(rng, divided=divided)
+            batch += [room] * max(1, BODIES_PER_ROOM // len(room.scene.names))
+        return batch
+
+    return Trainer(network, rooms, rng, STREAMS)
+
+
+def pretrain(
+    out: Path, updates: int, seed: int, device: torch.device, command: str
+) -> Iterator[tuple[int, float]]:
+    """Yields each update's number and loss. It goes on from `out`'s checkpoint if there is one."""
+    rank = distributed.get_rank() if distributed.is_initialized() else 0
+    torch.manual_seed(seed)
+    network, checkpoint = SteeringNetwork().to(device), out.with_suffix(".checkpoint")
+    saved = torch.load(checkpoint, device, weights_only=True) if checkpoint.exists() else None
+    if saved and (saved["updates"], saved["seed"]) != (updates, seed):
+        raise PpdError(
+            f"{checkpoint} is from a run with --updates {saved['updates']} --seed {saved['seed']}; "
+            "give those to go on with it, or remove it"
+        )
+    done = saved["done"] if saved else 0
+    shared = DistributedDataParallel(network) if distributed.is_initialized() else network
+    trainer = make_trainer(shared, np.random.default_rng([seed, rank, done]))
+    parts: list[nn.Module | torch.optim.Optimizer] = [network, *trainer.optimizers]
+    for part, state in zip(parts, saved["states"] if saved else (), strict=False):
+        part.load_state_dict(state)
+    for update in range(done + 1, updates + 1):
+        share = update / updates
+        rate = LEARNING_RATE * min(1.0, update / WARM_UP, 1.5 * (1 - share) + 0.01)
+        caution = FIRST_CAUTION * (FULL_CAUTION / FIRST_CAUTION) ** min(1.0, 1.5 * share)
+        loss = trainer.update(rate, caution)
+        if rank == 0 and update % CHECKPOINT_EVERY == 0:
+            states = [part.state_dict() for part in parts]
+            with new_file(checkpoint) as draft:
+                torch.save(
+                    {"updates": updates, "seed": seed, "done": update, "states": states}, draft
+                )
+        yield update, loss
+    if rank == 0:
+        write_tensors(out, network.state_dict(), {"steering": json.dumps({"command": command})})
+        checkpoint.unlink(missing_ok=True)

@@ -1,0 +1,149 @@
+"""Training for one room: its destination, then steering tuned on it, checked in simulation."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file
+
+from ppd_ros.control.controller import Options
+from ppd_ros.model.arrangements import find_arrangements
+from ppd_ros.model.destination import DestinationNetwork
+from ppd_ros.model.model import Model
+from ppd_ros.model.poster import PosterNetwork
+from ppd_ros.model.steering import SteeringNetwork
+from ppd_ros.scene.overlap import least_gap
+from ppd_ros.scene.scene import Layouts, Scene
+from ppd_ros.simulation.messes import messes
+from ppd_ros.simulation.runs import Outcome, simulate
+from ppd_ros.training.destination import train_destination
+from ppd_ros.training.poster import train_poster
+from ppd_ros.training.rooms import Room, realistic_bases
+from ppd_ros.training.trainer import Trainer
+
+ROUND = 200  # updates of steering between checks
+MOST_ROUNDS = 3  # when no time is given
+POSTER_UPDATES = 4000  # when no time is given
+LEARNING_RATE = 5e-4
+BODIES = 300  # in one batch
+CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and most runs
+GOOD = 0.97  # share of runs that M and the shield must tidy without recovery
+CHECK_SHARE = 0.3  # of the time, kept for the closing check
+DESTINATION_MESSES = 32
+
+
+@dataclass(frozen=True)
+class Check:
+    """Runs from messes that training has not seen."""
+
+    outcomes: list[Outcome]
+    passed: int  # tidy, and with no contact
+    unaided: int  # of those, without recovery
+
+    @property
+    def merit(self) -> tuple[float, float]:
+        seconds = [outcome.run.times[-1] for outcome in self.outcomes] or [np.inf]
+        return self.unaided / max(1, len(self.outcomes)), -float(np.mean(seconds))
+
+
+@dataclass
+class Teaching:
+    scene: Scene
+    layouts: Layouts
+    seed: int = 0
+    device: torch.device = torch.device("cpu")
+    until: float = np.inf  # on `time.monotonic()`
+    report: Callable[[str], object] = lambda stage: None  # called after each small piece of work
+    curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        torch.manual_seed(self.seed)
+        self._rng = np.random.default_rng(self.seed)
+        self._began = time.monotonic()
+        # With no time given, `inf - inf` must not arise.
+        self._stop = self._began + (1 - CHECK_SHARE) * (self.until - self._began)
+
+    def default_recipe(self, pretrained: Path) -> Model:
+        """Tuned steering is kept only where it does better than the pretrained on the same messes."""
+        network = SteeringNetwork()
+        network.load_state_dict(load_file(pretrained))
+        best = self._with_destination(copy.deepcopy(network))
+        trainer = Trainer(network.to(self.device), self._rooms, self._rng, streams=6)
+        starts = self._messes(self._checked_runs())
+        began = time.monotonic()
+        record = self._check(best, starts, self._stop, recovery=False)
+        stop = self._stop - (time.monotonic() - began)  # each round ends with another such check
+        for _ in range(MOST_ROUNDS) if self.until == np.inf else itertools.count():
+            if time.monotonic() > stop:
+                break
+            self._follow("steering", self._round(trainer, stop))
+            tuned = replace(best, steering=copy.deepcopy(network).cpu())
+            check = self._check(tuned, starts, self._stop, recovery=False)
+            if len(check.outcomes) == len(starts) and check.merit > record.merit:
+                best, record = tuned, check
+            if record.merit[0] >= GOOD:
+                break
+        return best
+
+    def poster_recipe(self) -> Model:
+        network = PosterNetwork(self.scene).to(self.device)
+        model = self._with_destination(network)
+        losses = train_poster(self.scene, self.layouts.poses, network, self._rng)
+        most = POSTER_UPDATES if self.until == np.inf else None
+        in_time = itertools.takewhile(lambda _: time.monotonic() < self._stop, losses)
+        self._follow("poster", itertools.islice(in_time, most))
+        network.cpu()
+        return model
+
+    def closing_check(self, model: Model) -> Check:
+        return self._check(model, self._messes(self._checked_runs()), self.until, recovery=True)
+
+    def _with_destination(self, steering: SteeringNetwork | PosterNetwork) -> Model:
+        arrangements = tuple(find_arrangements(self.scene, self.layouts))
+        network = DestinationNetwork(arrangements)
+        samples = self._messes(DESTINATION_MESSES)
+        self._follow("destination", train_destination(self.scene, arrangements, network, samples))
+        return Model(self.scene, arrangements, network, steering)
+
+    def _round(self, trainer: Trainer, stop: float) -> Iterator[float]:
+        began = time.monotonic()
+        for update in range(ROUND):
+            share = max(update / ROUND, (time.monotonic() - began) / (stop - began))
+            if share >= 1:
+                return
+            yield trainer.update(LEARNING_RATE * min((update + 1) / 10, 1 - share))
+
+    def _rooms(self) -> list[Room]:
+        scene = realistic_bases(self.scene, self._rng)
+        return [Room(scene, self.layouts.poses)] * max(1, BODIES // len(scene.names))
+
+    def _follow(self, stage: str, losses: Iterator[float]) -> None:
+        for loss in losses:
+            self._plot(f"{stage} loss", loss)
+            self.report(stage)
+
+    def _plot(self, curve: str, value: float) -> None:
+        self.curves.setdefault(curve, []).append((time.monotonic() - self._began, value))
+
+    def _checked_runs(self) -> int:
+        return int(np.clip(CHECKED_BODIES // len(self.scene.names), *CHECKED_RUNS))
+
+    def _messes(self, count: int) -> np.ndarray:
+        examples = self._rng.choice(self.layouts.poses, count)
+        return messes(self.scene, examples, int(self._rng.integers(2**31)))
+
+    def _check(self, model: Model, starts: np.ndarray, until: float, *, recovery: bool) -> Check:
+        self.report("checking")
+        options = Options(recovery=recovery, seed=self.seed)
+        outcomes = list(simulate(model, starts, options, until=until))
+        passed = [o for o in outcomes if o.tidy and least_gap(self.scene, o.run.poses[::2]) > 0]
+        check = Check(outcomes, len(passed), sum(not o.effort.recovery_steps for o in passed))
+        self._plot("share tidy without recovery", check.merit[0])
+        return check

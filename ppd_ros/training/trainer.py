@@ -1,0 +1,59 @@
+"""Gradient descent on the steering network."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import nn
+
+from ppd_ros.training.course import Course
+from ppd_ros.training.rooms import Room
+
+EPISODES = 3  # in one batch of rooms, before the next is made
+FULL_CAUTION = 80.0
+
+
+class Trainer:
+    """Updates take turns among `streams` episodes, so that they mix all stages of a run."""
+
+    def __init__(
+        self,
+        network: nn.Module,
+        rooms: Callable[[], Sequence[Room]],
+        rng: np.random.Generator,
+        streams: int,
+    ) -> None:
+        self.network, self._rooms, self._rng = network, rooms, rng
+        hidden, rest = [], []
+        for name, weights in network.named_parameters():
+            (hidden if weights.ndim == 2 and "output" not in name else rest).append(weights)
+        self.optimizers = (
+            torch.optim.Muon(hidden, weight_decay=0.01, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(rest, betas=(0.9, 0.99), weight_decay=0.01),
+        )
+        self._streams = [self._losses() for _ in range(streams)]
+        self._caution = FULL_CAUTION
+
+    def backward(self, caution: float = FULL_CAUTION) -> float:
+        """Finds the gradient of the next window's loss, and returns that loss."""
+        self._caution = caution
+        loss = next(self._streams[self._rng.integers(len(self._streams))])
+        self.network.zero_grad()
+        loss.backward()
+        return loss.item()
+
+    def update(self, learning_rate: float, caution: float = FULL_CAUTION) -> float:
+        loss = self.backward(caution)
+        if nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
+            for optimizer in self.optimizers:
+                optimizer.param_groups[0]["lr"] = learning_rate
+                optimizer.step()
+        return loss
+
+    def _losses(self) -> Iterator[torch.Tensor]:
+        while True:
+            course = Course(self._rooms(), self.network, self._rng)
+            for _ in range(EPISODES):
+                yield from course.episode(lambda: self._caution)
