@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ppd_ros.control.recovery import Plan
 from ppd_ros.scene.poses import transform, wrap
@@ -10,6 +11,7 @@ from ppd_ros.scene.scene import ObjectType, Scene
 
 AT_CORNER = (0.012, 0.025)  # m and rad
 PATIENCE = 2.0  # s without getting nearer a corner, after which the plan is dropped
+KEEP_CLEAR = 0.3  # m from a path at which other bodies stop
 SETTLING = 0.25  # s
 
 
@@ -18,15 +20,16 @@ class Follower:
         self._scene, self._plan = scene, plan
         self._corner = [0] * len(plan.paths)  # the one that each path is heading for
         self._nearest = [np.inf] * len(plan.paths)
+        self._reach = np.array([kind.footprint.reach for kind in scene.types])
         self._idle = 0.0  # s
 
     @property
     def over(self) -> bool:
         return self._idle > PATIENCE or all(map(self._finished, range(len(self._corner))))
 
-    def step(self, poses: np.ndarray, dt: float) -> np.ndarray:
-        """Commands (objects, 3). Bodies with no path under way stand still."""
-        commands = np.zeros_like(poses)
+    def step(self, poses: np.ndarray, wanted: np.ndarray, dt: float) -> np.ndarray:
+        """Commands (objects, 3). Bodies well clear of all paths do as M `wanted`; the rest wait."""
+        commands = np.where(self._near_paths(poses)[:, None], 0.0, wanted)
         self._idle += dt
         for k, (path, waits) in enumerate(zip(self._plan.paths, self._plan.waits, strict=True)):
             waiting = (
@@ -48,6 +51,23 @@ class Follower:
             if distance < lenience * AT_CORNER[0] and turn < lenience * AT_CORNER[1]:
                 self._corner[k], self._nearest[k] = self._corner[k] + 1, np.inf
         return commands
+
+    def _near_paths(self, poses: np.ndarray) -> np.ndarray:
+        near = np.zeros(len(poses), bool)
+        for k, path in enumerate(self._plan.paths):
+            if not self._finished(k):
+                nearest = cdist(poses[:, :2], self._still_to_drive(k, poses)[:, :2]).min(axis=1)
+                near |= nearest < self._reach + self._reach[path.body] + KEEP_CLEAR
+        return near
+
+    def _still_to_drive(self, k: int, poses: np.ndarray) -> np.ndarray:
+        path, pose = self._plan.paths[k], poses[self._plan.paths[k].body]
+        corner = path.corners[self._corner[k], :2]
+        left = np.linalg.norm(path.lane[:, :2] - corner, axis=1) <= np.linalg.norm(
+            pose[:2] - corner
+        )
+        on_leg, later = path.ahead == self._corner[k], path.ahead > self._corner[k]
+        return np.vstack([pose, path.lane[later | (on_leg & left)]])
 
     def _finished(self, k: int) -> bool:
         return self._corner[k] >= len(self._plan.paths[k].corners)

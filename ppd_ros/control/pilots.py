@@ -1,4 +1,4 @@
-"""M in closed loop, for either recipe: the commands that it wants, and where it is taking things."""
+"""M in closed loop, for either recipe: the commands that it wants, and their goal."""
 
 from __future__ import annotations
 
@@ -22,12 +22,30 @@ PACE, SPARE = 1.2, 1.0  # T is this many times what the slowest object needs, pl
 class Pilot:
     """Steers to the places that the destination part chose, and keeps matching like objects."""
 
+    chooses_layout = True
+
     def __init__(self, model: Model, roadmap: Roadmap) -> None:
         self._model, self._roadmap = model, roadmap
-        world = roadmap.world
-        self.free = torch.ones(world.size, dtype=torch.bool)  # may change places
-        self.taken = ~self.free  # places under a pinned object
-        self.places: Places = survey(roadmap, world.empty(3).zero_())
+        nothing = np.zeros(roadmap.world.size, bool)
+        self.begin(roadmap.world.empty(3).zero_(), np.zeros((len(nothing), 3)), nothing, nothing)
+
+    def begin(
+        self, poses: torch.Tensor, places: np.ndarray, settled: np.ndarray, taken: np.ndarray
+    ) -> None:
+        """Bodies that are `settled` keep their places. Those `taken` lie under a pinned object."""
+        world = self._roadmap.world
+        self.places: Places = survey(self._roadmap, world.local(places))
+        self._free, self._taken = (world.tensor(m.ravel(), torch.bool) for m in (~settled, taken))
+        self._match(poses, np.ones(len(world.scenes), bool))
+
+    def release(self, run: int) -> None:
+        """Lets every body of `run` change places."""
+        self._free[self._roadmap.world.span(run)] = True
+
+    def routes(self, poses: torch.Tensor) -> list[torch.Tensor]:
+        """The corners of every body's way, from `poses` to the places."""
+        places = self.places
+        return [poses, *self._roadmap.follow(poses, places.ends, places.to_go), places.poses]
 
     def aim(self, state: State) -> Aims:
         return take_aim(self._roadmap, self.places, state)
@@ -44,9 +62,12 @@ class Pilot:
 
     def reconsider(self, poses: torch.Tensor, runs: np.ndarray) -> None:
         """Matches objects to places again, in the `runs` (a mask)."""
-        free = self.free & torch.from_numpy(runs)[self._roadmap.world.run_of]
-        order = match(self._roadmap, poses, self.places, free, self.taken)
-        self.places, self.taken = self.places.reordered(order), self.taken[order]
+        self._match(poses, runs)
+
+    def _match(self, poses: torch.Tensor, runs: np.ndarray) -> None:
+        free = self._free & torch.from_numpy(runs)[self._roadmap.world.run_of]
+        order = match(self._roadmap, poses, self.places, free, self._taken)
+        self.places, self._taken = self.places.reordered(order), self._taken[order]
 
     def commands(self, state: State, aims: Aims, clock: torch.Tensor) -> torch.Tensor:
         network = self._model.steering
@@ -56,6 +77,8 @@ class Pilot:
 
 class PosterPilot(Pilot):
     """One network decides everything. Its places are only those of the nearest known layout."""
+
+    chooses_layout = False
 
     def deadline(self, aims: Aims) -> torch.Tensor:
         network = self._model.steering

@@ -63,8 +63,12 @@ class Progress:
             self.recovering or stalled or self.hopeless_for > GIVE_UP
         )
 
+    def status(self, time_left: float, period: float) -> Status:
+        step, steps = (round(t / period) for t in (time_left, max(self.deadline, time_left)))
+        return Status(self.phase, self.reason, step, steps, self.label, self.recovering)
+
     def note(self, work_left: float, worst: float, dt: float) -> None:
-        """Takes the travel time [s] that all objects still need, and the worst error in tolerances."""
+        """Takes the travel time [s] left for all objects, and the worst error in tolerances."""
         self.close_for = self.close_for + dt if worst < 1 else 0.0
         if any(worst < error and self.close_for > wait for error, wait in GOOD_ENOUGH):
             self.end("tidy")

@@ -41,8 +41,8 @@ class Rescue:
         if enabled:
             self._finder.warm_up()
 
-    def attend(self, run: Progress, now: Snapshot) -> np.ndarray | None:
-        """Commands in place of M's, if there are any."""
+    def attend(self, run: Progress, now: Snapshot, wanted: np.ndarray) -> np.ndarray:
+        """The commands that M `wanted`, with recovery's in place of some."""
         if not run.recovering and run.hopeless_for > GIVE_UP:
             run.end("blocked", self._explain(now))
         elif not run.recovering and self._enabled:
@@ -58,8 +58,8 @@ class Rescue:
         if run.follower and run.follower.over:
             run.hand_back()
         if run.follower:
-            return run.follower.step(now.poses, self._period)
-        return np.zeros_like(now.poses) if run.planning else None
+            return run.follower.step(now.poses, wanted, self._period)
+        return np.zeros_like(wanted) if run.planning else wanted
 
     def _plan(self, run: Progress, now: Snapshot) -> Future[Plan]:
         stuck = np.flatnonzero(now.misplacement > OUT_OF_PLACE)

@@ -1,0 +1,30 @@
+"""Fits wanted commands to the people about and to real motors, before the shield sees them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+SLOW_ZONE = 1.0  # m beyond the distance that is kept from people, over which objects slow down
+SLOWEST = 0.35  # share of their speed that is left at that distance
+WAKING = 0.35  # share of a base's dead band above which a command is raised to it, not dropped
+PARKED = 0.22  # tolerances within which it is never raised, since the base would dither
+
+
+def caution(poses: np.ndarray, keep_off: np.ndarray, people: np.ndarray) -> np.ndarray:
+    """The share of its speed that each object may use, given `people` (people, 5).
+
+    `keep_off` [m] is each object's reach plus the distance to be kept.
+    """
+    apart = np.linalg.norm(poses[:, None, :2] - people[:, :2], axis=-1) - people[:, 4]
+    nearest = np.nan_to_num(apart, nan=np.inf).min(axis=1, initial=np.inf)
+    return np.interp(nearest - keep_off, [0, SLOW_ZONE], [SLOWEST, 1])
+
+
+def out_of_dead_band(
+    commands: np.ndarray, least: tuple[float, float], misplacement: np.ndarray
+) -> np.ndarray:
+    """Raises or drops speeds and turn rates below the `least` at which a base moves."""
+    sizes = np.stack([np.hypot(commands[..., 0], commands[..., 1]), np.abs(commands[..., 2])], -1)
+    floor = np.where(misplacement > PARKED, WAKING, 1.0) * least
+    scale = (sizes >= floor) * np.maximum(1, least / (sizes + 1e-12))
+    return commands * scale[..., [0, 0, 1]]
