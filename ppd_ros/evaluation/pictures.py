@@ -64,19 +64,19 @@ def draw_layouts(scene: Scene, poses: np.ndarray, titles: Sequence[str], path: s
 
 
 def draw_curves(curves: Mapping[str, Sequence[tuple[float, float]]], path: str | Path) -> None:
-    """A panel for each named curve of (update, value) points."""
+    """A panel for each named curve of (seconds of training, value) points."""
     columns = max(1, min(len(curves), 3))
     rows = max(1, math.ceil(len(curves) / columns))
     figure = new_figure(min(WIDTH, 5.0 * columns), 3.0 * rows)
     for index, (name, points) in enumerate(curves.items()):
         axes = figure.add_subplot(rows, columns, index + 1)
-        updates, values = np.reshape(points, (-1, 2)).T
+        seconds, values = np.reshape(points, (-1, 2)).T
         marker = "o" if len(values) < 30 else ""
-        axes.plot(updates, values, color=COLORS[0], linewidth=1.3, marker=marker, markersize=3)
+        axes.plot(seconds, values, color=COLORS[0], linewidth=1.3, marker=marker, markersize=3)
         finite = values[np.isfinite(values)]
         if len(finite) and 0 < LOG_RANGE * finite.min() < finite.max():
             axes.set_yscale("log")
-        axes.set_xlabel("update", color=MUTED, fontsize=8)
+        axes.set_xlabel("seconds of training", color=MUTED, fontsize=8)
         axes.grid(color=SOLID, linewidth=0.6)
         axes.tick_params(which="both", length=0, colors=MUTED, labelsize=8)
         axes.spines[:].set_visible(False)
