@@ -21,6 +21,7 @@ TOO_SMOOTH = 0.02  # of the noise; chance comes this near a straight line once i
 LEAST_JITTER = 1e-5  # m and rad; less is a simulator's rounding
 # White noise turns round at two steps in three, and so scores 13. Smooth motion scores about 1.
 REVERSAL_MEMORY, NOISY_SCORE = 0.95, 6.0
+DECIDED_AFTER = 40  # changing poses; a noisy source has shown itself by then
 AT_REST_AFTER = 1.0  # s of exact repeats that show a source to have no noise
 
 
@@ -36,6 +37,7 @@ class Feed:
         self.problem = ""  # with that message
         self.noise = (0.0, 0.0)  # m and rad, standard deviations
         self.noisy = False  # seen to jitter at rest, so that it cannot truly repeat itself
+        self.known = quiet_at_rest  # whether it is noisy or not
         self.interval = 0.0  # s between poses that differ
         self.timeout = self._least_timeout = timeout
         self._quiet = quiet_at_rest
@@ -63,7 +65,7 @@ class Feed:
             self._change(pose, taken)
 
     def _repeat(self, taken: float) -> None:
-        self._reversals = 0.0
+        self._reversals, self.known = 0.0, True
         if self.noisy:
             self.problem = "its pose is frozen"
             return
@@ -97,6 +99,7 @@ class Feed:
             reversed_ = dx * px + dy * py + turn * pturn < -(LEAST_JITTER**2)
             self._reversals = REVERSAL_MEMORY * self._reversals + reversed_
             self.noisy = self._reversals > NOISY_SCORE
+        self.known |= self.noisy or self._count >= DECIDED_AFTER
         if gap < LONGEST_TIMEOUT:
             self._samples.append((off, off_turn, gap))
             self._count += 1

@@ -19,6 +19,7 @@ LEAST_UNCERTAINTY = 0.001  # m; even exact poses are carried forward by an inexa
 WARM_UP = 0.5  # s of readings before a source's noise is known well enough
 NOTICEABLE = np.array([0.015, 0.05])  # m and rad of commanded travel that must show in the pose
 RESTING = 1e-3  # m/s and rad/s
+LATENESS_MEMORY, LONGEST_LATENESS = 10.0, 0.4  # s
 RETRY_AFTER = 5.0  # s until an unchanging pose from a source without noise is tried again
 
 
@@ -59,7 +60,7 @@ class Tracker:
         self._answered = np.zeros((count, 2))  # the reckoning's travel when the pose last changed
         self._unanswered_since = np.full(count, np.inf)
         self._silent, self._jumped = np.ones(count, bool), np.zeros(count, bool)
-        self._now = 0.0
+        self._period, self._now, self._lateness = period, -np.inf, 0.0
 
     @property
     def velocities(self) -> np.ndarray:
@@ -73,7 +74,7 @@ class Tracker:
             feed.driven = driven > 0
 
     def update(self, now: float, running: bool) -> Motion:
-        self._now = now
+        self._note_lateness(now)
         self.reckoning.advance(now)
         table = np.array([_row(feed) for feed in self.feeds])
         changed, confirmed, latency, timeout, stated, flawed = (table[:, k] for k in range(6))
@@ -99,7 +100,7 @@ class Tracker:
         leapt = (self._filter.jump > CORRECTION).any(axis=1) & (not running)
         overdue = present - self._filter.times > timeout
         self._jumped = leapt | (overdue & self._filter.jump.any(axis=1))
-        warm = now >= self._first_seen + WARM_UP
+        warm = (now >= self._first_seen + WARM_UP) & [feed.known for feed in self.feeds]
         self.sound = warm & ~(self._silent | unanswered | self._jumped)
         self.accuracy = np.maximum(stated, self._filter.drift)
         self._predict(now, unanswered, stated)
@@ -117,12 +118,20 @@ class Tracker:
         if self._silent[index]:
             if self._now - feed.heard > feed.timeout:
                 return "its poses have stopped"
-            return feed.problem or "its poses come late, or its clock has fallen behind"
+            return feed.problem or "its poses come late, by their stamps"
         if np.isfinite(self._unanswered_since[index]):
             return "its pose does not change although it was told to move"
         if self._jumped[index]:
             return "its pose has jumped"
         return "its first poses are being checked"
+
+    def _note_lateness(self, now: float) -> None:
+        """A computer that has just stalled will stall again, while bases drive on."""
+        elapsed, self._now = now - self._now, now
+        self._lateness *= np.exp(-elapsed / LATENESS_MEMORY)
+        if self.reckoning.commands.any():
+            late = min(elapsed - 1.5 * self._period, LONGEST_LATENESS)
+            self._lateness = max(self._lateness, late)
 
     def _find_unanswered(
         self, changed: np.ndarray, present: np.ndarray, timeout: np.ndarray
@@ -160,6 +169,7 @@ class Tracker:
             SIGMAS * np.sqrt(seen.variance)
             + np.where(unanswered, 1.0, self._gain_error)[:, None] * travel
             + self._delay_error * slowed
+            + self._lateness * newest[:, SPEED]
             + seen.surprise * ahead
             + np.where((seen.jump <= CORRECTION).all(axis=1, keepdims=True), seen.jump, 0.0)
         )

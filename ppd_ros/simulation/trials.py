@@ -14,7 +14,7 @@ from ppd_ros.scene.tables import Run
 from ppd_ros.sensing.messages import StampedPose
 from ppd_ros.simulation.room import SimulatedRoom
 
-READY_WITHIN = 5.0  # s
+READY_WITHIN = 10.0  # s; slow sources take this long to be trusted
 LONGEST_RUN = 120.0  # s
 LONGEST_COAST = 5.0  # s for bases to come to rest after a run
 AT_REST = 1e-4  # m/s and rad/s

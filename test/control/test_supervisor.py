@@ -50,7 +50,7 @@ class Stage(Loop):
         room = RoomSettings(**{"command_timeout": 0.0, **(room or {})})
         super().__init__(supervisor, SimulatedRoom(model.scene, poses, room, walkers=walkers))
         self.model, self.path = model, []
-        self.wait(1.0)
+        self.wait(1.5)
 
     def tick(self):
         super().tick()
@@ -221,9 +221,11 @@ def test_a_held_base_is_named_and_waited_for(model, mess, room):
 
 
 @pytest.mark.parametrize("room", [{}, NOISELESS], ids=["noisy", "noiseless"])
-def test_a_dead_base_is_given_up_and_the_room_is_not_called_tidy(model, mess, room):
-    stage = Stage(model, mess, room, patience=3.0)
-    victim = stage.start()
+def test_a_dead_base_is_given_up_and_the_room_is_not_called_tidy(model, layout, room):
+    start = layout.copy()
+    start[1] = [5.5, 4.5, 0]
+    stage = Stage(model, start, room, patience=3.0)
+    victim = stage.start(1.0)
     stage.room.faults.append(Fault("held", victim, stage.room.time))
     stage.ends("blocked")
     assert f"{model.scene.names[victim]}: given up" in stage.supervisor.state.reason

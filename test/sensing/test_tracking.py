@@ -68,7 +68,9 @@ class Rig:
         return None
 
     def begin(self, speed=0.0):
-        self.wait(1.5)
+        self.wait(1.0)
+        assert self.wait(9.0, lambda: self.tracker.sound.all())
+        self.wait(0.45)
         self.running, self.commands[CHAIR, 0] = True, speed
         self.wait(1.0)
         return self
@@ -150,6 +152,14 @@ def test_a_fault_is_seen_within_a_quarter_second_and_is_over_when_it_ends(scene,
     assert rig.tracker.sound.sum() == 6
     assert rig.error() < 0.02, "the false poses must not have been let in"
     assert rig.wait(0.5, lambda: not rig.lost())
+
+
+def test_a_slow_source_is_not_trusted_before_its_noise_can_give_a_fault_away(scene):
+    rig = Rig(scene, pose_rate=10.0)
+    assert rig.wait(4.5, lambda: not rig.lost())
+    rig.running, rig.commands[CHAIR, 0] = True, 0.3
+    rig.room.faults.append(Fault("coasting", CHAIR, rig.room.time + 1.0))
+    assert 1.0 < rig.wait(1.6, rig.lost)
 
 
 def test_a_noisy_source_that_freezes_at_rest_is_lost(scene):
@@ -260,6 +270,16 @@ def test_a_publisher_that_stalls_and_stamps_an_old_pose_leaves_no_trace(scene, s
     rig.wait(1.5)
     assert not rig.lost() and rig.disobedient_steps == 0
     assert rig.tracker.uncertainty[CHAIR] < 0.025
+
+
+def test_a_late_step_widens_the_margin_of_what_moves_for_a_while(scene):
+    rig = Rig(scene).begin(speed=0.4)
+    usual = rig.tracker.uncertainty
+    rig.room.advance(rig.room.time + 0.3)
+    rig.wait(1)
+    assert rig.tracker.uncertainty[CHAIR] > usual[CHAIR] + 0.4 * 0.2
+    assert rig.tracker.uncertainty[CHAIR + 1] < 0.01
+    assert rig.wait(40, lambda: rig.tracker.uncertainty[CHAIR] < usual[CHAIR] + 0.01)
 
 
 def test_averaging_beats_the_noise_and_notices_a_creep(scene):
