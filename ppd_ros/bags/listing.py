@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ppd_ros.bags.decoding import PLANAR_TYPES, TF_TYPES, pose_decoder
+from ppd_ros.bags.decoding import PLANAR_TYPES, TF_TYPES, decode_pose
 from ppd_ros.bags.reader import Bag
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.text import alternatives, listed, quoted
@@ -31,7 +31,7 @@ class Listed:
 
 def list_sources(bag: Bag) -> list[Listed]:
     """Raises `PpdError`, with the reason, if there is none."""
-    decoders = {name: pose_decoder(bag, name) for name in topics_of(bag, TOPIC_TYPES)}
+    posing = set(topics_of(bag, TOPIC_TYPES))
     found: dict[str, Listed] = {}
 
     def note(name: str, kind: str, sensed: StampedPose) -> None:
@@ -42,9 +42,9 @@ def list_sources(bag: Bag) -> list[Listed]:
         else:
             source.first, source.last = source.first or sensed.pose, sensed.pose
 
-    for topic, _, data in bag.raw({*decoders, *topics_of(bag, TF_TYPES)}):
-        if topic in decoders:
-            note(topic, bag.topics[topic].type.rpartition("/")[2], decoders[topic](data))
+    for topic, _, data in bag.raw({*posing, *topics_of(bag, TF_TYPES)}):
+        if topic in posing:
+            note(topic, bag.topics[topic].type.rpartition("/")[2], decode_pose(bag, topic, data))
             continue
         kind = "static transform" if topic.endswith("_static") else "transform"
         for link in read_transforms(bag.decode(topic, data)):
@@ -65,9 +65,8 @@ def read_source(bag: Bag, name: str) -> Iterator[tuple[int, Rigid | None]]:
         known = bag.topics.get(topic)
         problem = f"holds {known.count:,} of {known.type}" if known else "is not in it"
         raise PpdError(f"{bag.path}: {quoted(name)} {problem}; {alternatives(topic, sources)}")
-    decode = pose_decoder(bag, topic)
     for _, time, data in bag.raw({topic}):
-        pose = decode(data).pose
+        pose = decode_pose(bag, topic, data).pose
         yield time, None if pose.flaw() else pose
 
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
-from ppd_ros.bags.decoding import TF_TYPES, pose_decoder
+from ppd_ros.bags.decoding import TF_TYPES
 from ppd_ros.bags.listing import topics_of
 from ppd_ros.bags.reader import Bag
-from ppd_ros.sensing.messages import POSE_TYPES, TF_TYPE, StampedPose
+from ppd_ros.sensing.messages import POSE_TYPES, TF_TYPE
 from ppd_ros.sensing.sources import Sources
 
 Handler = Callable[[bytes, float], None]  # takes a serialised message, and the clock [s]
@@ -19,13 +19,17 @@ SET_BACK = 1.0  # s; a clock that falls by less is two threads logging out of tu
 SET_FORWARD = 3600.0  # s; longer silence is a clock being set, as from zero to the present
 
 
+def has_simulated_time(bag: Bag) -> bool:
+    return CLOCK in topics_of(bag, CLOCK_TYPES)
+
+
 def timed(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, float, float, bytes]]:
     """Topic, time elapsed since the first message [s], clock [s] and bytes of each message.
 
     The clock is the log time, or simulated time if the bag holds it: a simulator may run at any
     pace. Time elapsed goes on evenly where the clock was set.
     """
-    simulated = _SimulatedTime() if CLOCK in topics_of(bag, CLOCK_TYPES) else None
+    simulated = _SimulatedTime() if has_simulated_time(bag) else None
     elapsed, latest = 0.0, None
     for topic, logged, data in bag.raw({*topics, CLOCK} if simulated else topics):
         now = logged * 1e-9
@@ -49,19 +53,11 @@ def pose_handlers(bag: Bag, sources: Sources) -> dict[str, Handler]:
     def receive(topic: str, data: bytes, now: float) -> None:
         sources.receive(topic, bag.decode(topic, data), now)
 
-    def accept(index: int, decode: Callable[[bytes], StampedPose]) -> Handler:
-        return lambda data, now: sources.accept(index, decode(data), now)
-
-    handlers: dict[str, Handler] = {
+    return {
         topic: partial(receive, topic)
         for topic, kind, *_ in sources.subscriptions
         if topic in (transforms if kind == TF_TYPE else poses)
     }
-    for index, source in enumerate(sources.each):
-        if source.settings.kind in POSE_TYPES and source.settings.topic in poses:
-            topic = source.settings.topic
-            handlers[topic] = accept(index, pose_decoder(bag, topic))
-    return handlers
 
 
 class _SimulatedTime:

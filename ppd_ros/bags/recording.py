@@ -2,39 +2,25 @@
 
 from __future__ import annotations
 
-from array import array
-from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-import numpy as np
-
-from ppd_ros.bags.decoding import twist_decoder
+from ppd_ros.bags.decoding import TWIST, Blocks
 from ppd_ros.bags.listing import list_sources, topics_of
-from ppd_ros.bags.playback import Handler, pose_handlers, timed
+from ppd_ros.bags.logs import Log, PoseLog, Track
+from ppd_ros.bags.playback import has_simulated_time, pose_handlers, timed
 from ppd_ros.bags.reader import Bag
 from ppd_ros.bags.wiring import PARAMETERS, STATE, TEXT, Wiring, decode_parameters
 from ppd_ros.control.parameters import NodeSettings, read_settings
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.text import listed
-from ppd_ros.sensing.clocks import SourceClock
+from ppd_ros.sensing.messages import POSE_TYPES, frame_name, read_twist
 from ppd_ros.sensing.sources import Reading, Sources
 
 MAX_MESSAGES = 100_000_000  # of poses and commands: a day of 24 objects, in 3.2 GB
 MAX_OBJECT_HOURS = 600  # a day of 24 objects, however seldom they were seen
-
-
-@dataclass(frozen=True, eq=False)
-class Track:
-    """One object's poses or commands."""
-
-    times: np.ndarray  # (samples,) [s] since the first message, in order
-    values: np.ndarray  # (samples, 3)
-
-    def __getitem__(self, chosen: slice | np.ndarray) -> Track:
-        return Track(self.times[chosen], self.values[chosen])
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,66 +43,86 @@ class Recording:
 
 def read_recording(bag: Bag, scene: Scene, wiring: Wiring) -> Recording:
     """Reads the bag once. Poses pass through the node's own checks, frames and offsets."""
-    poses, commands = ([array("d") for _ in scene.names] for _ in range(2))
-    clocks = [SourceClock() for _ in scene.names]
-    problems: list[Counter[str]] = [Counter() for _ in scene.names]
-    states: list[tuple[float, str]] = []
-    requests: list[tuple[float, NodeSettings]] = []
-    state_topic, parameters_topic = wiring.namespace + STATE, wiring.namespace + PARAMETERS
-    elapsed = 0.0
-
-    def keep(index: int, reading: Reading, now: float) -> None:
-        stamp, x, y, yaw, _, problem = reading
-        if problem:
-            problems[index][problem] += 1
-        elif (taken := clocks[index].taken(stamp, now)) is not None:
-            poses[index].fromlist([elapsed + (taken - now), x, y, yaw])
-
-    def command(rows: array, decode: Callable[[bytes], tuple[float, ...]]) -> Handler:
-        return lambda data, _: rows.fromlist([elapsed, *decode(data)])
-
-    def state(data: bytes, _: float) -> None:
-        states.append((elapsed, bag.decode(state_topic, data).data))
-
-    def request(data: bytes, _: float) -> None:
-        values = decode_parameters(bag, parameters_topic, data) | dict(wiring.overrides)
-        requests.append((elapsed, read_settings(NodeSettings(), values)))
-
-    handlers = pose_handlers(bag, Sources(scene, wiring.sources, keep))
-    for rows, topic in zip(commands, wiring.commands, strict=True):
-        if topic:
-            handlers[topic] = command(rows, twist_decoder(bag, topic))
-    for topic, handler in ((state_topic, state), (parameters_topic, request)):
-        if topic in topics_of(bag, TEXT):
-            handlers[topic] = handler
-    if (count := sum(bag.topics[topic].count for topic in handlers)) > MAX_MESSAGES:
+    reader = _Reader(bag, scene, wiring)
+    if (count := sum(bag.topics[topic].count for topic in reader.handlers)) > MAX_MESSAGES:
         raise _too_long(bag, f"{count:,} poses and commands", f"{MAX_MESSAGES:,}")
-    for topic, elapsed, now, data in timed(bag, handlers):  # noqa: B007 (the handlers read it)
-        handlers[topic](data, now)
-    if (hours := elapsed / 3600 * len(scene.names)) > MAX_OBJECT_HOURS:
+    reader.read()
+    if (hours := reader.elapsed / 3600 * len(scene.names)) > MAX_OBJECT_HOURS:
         raise _too_long(bag, f"{hours:,.0f} hours times objects", f"{MAX_OBJECT_HOURS}")
     recording = Recording(
         path=bag.path,
         scene=scene,
         wiring=wiring,
-        topics=tuple(handlers),
-        duration=elapsed,
-        poses=[_track(rows) for rows in poses],
-        problems=[counts.most_common(1)[0][0] if counts else "" for counts in problems],
-        commands=[_track(rows) for rows in commands],
-        states=states,
-        requests=requests,
+        topics=tuple(reader.handlers),
+        duration=reader.elapsed,
+        poses=[log.track() for log in reader.poses],
+        problems=[
+            max(log.problems, key=log.problems.__getitem__, default="") for log in reader.poses
+        ],
+        commands=[log.track() for log in reader.commands],
+        states=reader.states,
+        requests=reader.requests,
     )
     _refuse_unseen(bag, recording)
     return recording
 
 
-def _track(rows: array) -> Track:
-    table = np.frombuffer(rows).reshape(-1, 4)
-    if not (np.diff(table[:, 0]) > 0).all():
-        table = table[::-1]  # of two at one moment, the later counts
-        table = table[np.unique(table[:, 0], return_index=True)[1]]
-    return Track(table[:, 0], np.nan_to_num(table[:, 1:], copy=False, posinf=0.0, neginf=0.0))
+class _Reader:
+    """Every topic has a handler of single messages. The busiest are taken in blocks instead."""
+
+    def __init__(self, bag: Bag, scene: Scene, wiring: Wiring) -> None:
+        self._bag, self._frame, self._wiring = bag, scene.frame, wiring
+        self.poses = [PoseLog(has_simulated_time(bag)) for _ in scene.names]
+        self.commands = [Log() for _ in scene.names]
+        self.states: list[tuple[float, str]] = []
+        self.requests: list[tuple[float, NodeSettings]] = []
+        self.elapsed = 0.0
+        self._sources = Sources(scene, wiring.sources, self._reading)
+        self.handlers = pose_handlers(bag, self._sources)
+        self._blocks: dict[str, Blocks] = {}
+        for log, source in zip(self.poses, self._sources.each, strict=True):
+            topic = source.settings.topic
+            if source.settings.kind == "pose" and topic in topics_of(bag, (POSE_TYPES["pose"],)):
+                self.handlers[topic] = partial(self._pose, topic)
+                self._blocks[topic] = Blocks(7, True, partial(log.add_poses, source, scene.frame))
+        for own, name in zip(self.commands, wiring.commands, strict=True):
+            if name:
+                self.handlers[name] = partial(self._twist, name, own)
+                self._blocks[name] = Blocks(6, bag.topics[name].type != TWIST, own.add_twists)
+        for end, handler in ((STATE, self._state), (PARAMETERS, self._parameters)):
+            if (topic := wiring.namespace + end) in topics_of(bag, TEXT):
+                self.handlers[topic] = partial(handler, topic)
+
+    def read(self) -> None:
+        blocks = self._blocks
+        for topic, elapsed, now, data in timed(self._bag, self.handlers):
+            self.elapsed = elapsed
+            if topic not in blocks or not blocks[topic].add(data, elapsed, now):
+                self.handlers[topic](data, now)
+        for rest in blocks.values():
+            rest.flush()
+
+    def _reading(self, index: int, reading: Reading, now: float) -> None:
+        self.poses[index].add_reading(reading, self.elapsed, now)
+
+    def _pose(self, topic: str, data: bytes, now: float) -> None:
+        message = self._bag.decode(topic, data)
+        self._sources.receive(topic, message, now)
+        # A pose in any other frame needs the transforms of its own moment.
+        if frame_name(message.header.frame_id) == self._frame and not self._bag.is_ros1:
+            self._blocks[topic].take_after(data)
+
+    def _twist(self, topic: str, log: Log, data: bytes, _: float) -> None:
+        log.add(self.elapsed, read_twist(self._bag.decode(topic, data)))
+        if not self._bag.is_ros1:
+            self._blocks[topic].take_after(data)
+
+    def _state(self, topic: str, data: bytes, _: float) -> None:
+        self.states.append((self.elapsed, self._bag.decode(topic, data).data))
+
+    def _parameters(self, topic: str, data: bytes, _: float) -> None:
+        values = decode_parameters(self._bag, topic, data) | dict(self._wiring.overrides)
+        self.requests.append((self.elapsed, read_settings(NodeSettings(), values)))
 
 
 def _refuse_unseen(bag: Bag, recording: Recording) -> None:

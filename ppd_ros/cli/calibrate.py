@@ -37,10 +37,11 @@ def run(args: argparse.Namespace) -> int:
             f"{args.bag}: no base moved enough under its commands to be measured; "
             "drive each a metre or more, turn it, and stop it a few times"
         )
+    if not args.dry_run:
+        write_bases(args.scene, calibrated(recording, measured))
     print(bases_sheet(scene.names, measured).text())
     print("\nA dash: the base did not move enough in that way to tell, so that figure stays.")
     if not args.dry_run:
-        write_bases(args.scene, calibrated(recording, measured))
         print(
             f"{args.scene}: calibrated {known} of {len(measured)} bases; `ppd train` now uses them"
         )

@@ -47,7 +47,8 @@ def run(args: argparse.Namespace) -> int:
     from ppd_ros.scene.tables import write_layouts
     from ppd_ros.scene.text import to_word
 
-    kept, notes, overlap = [], [], None
+    kept: list[np.ndarray] = []
+    notes, overlap = [], None
     for still in find_stills(recording, args.seconds):
         when = f"{still.begin:.1f} to {still.end:.1f} s"
         if scene and (overlap := find_overlap(scene, still.poses)):

@@ -8,13 +8,14 @@ import numpy as np
 
 from ppd_ros.bags.recording import Recording
 from ppd_ros.errors import PpdError
-from ppd_ros.evaluation.following import Comparison
+from ppd_ros.evaluation.following import compare
 from ppd_ros.evaluation.motion import clean_tracks, resample, unbroken
 from ppd_ros.evaluation.responses import Following, conclude
 from ppd_ros.scene.scene import Response
 from ppd_ros.scene.scene_file import DURATION, GAIN
 
 AROUND = 1.0  # s before and after commands, in which a base starts and stops
+LONGEST = 120.0  # s compared at once, which bounds the memory
 AXES = ("forward", "left", "turn")
 
 
@@ -35,11 +36,13 @@ def measure_bases(recording: Recording) -> list[Following]:
             f"{recording.path}: holds no command to move, as on {topic}; "
             "record the commands too, or name their topics with --params-file"
         )
-    comparisons = (
-        Comparison(recording.scene, resample(tracks, *stretch), recording.commands)
-        for stretch in stretches
+    motions = (
+        resample(tracks, begin, min(begin + LONGEST, last))
+        for first, last in stretches
+        for begin in np.arange(first, last, LONGEST)
     )
-    return conclude(recording.scene, [comparison.evidence() for comparison in comparisons])[1]
+    comparisons = compare(recording.scene, recording.commands, motions)
+    return conclude([comparison.evidence for comparison in comparisons])[1]
 
 
 def calibrated(recording: Recording, measured: list[Following]) -> dict[str, Response]:

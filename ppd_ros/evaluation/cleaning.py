@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.ndimage import median_filter
 
-from ppd_ros.bags.recording import Track
+from ppd_ros.bags.logs import Track
 from ppd_ros.scene.poses import difference
 from ppd_ros.sensing.motions import sizes
 

@@ -6,27 +6,33 @@ is long enough for motion to stand clear of noise, and short enough that slip do
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
-from ppd_ros.bags.recording import Track
-from ppd_ros.evaluation.motion import STEP, Motion
+from ppd_ros.bags.logs import Track
+from ppd_ros.evaluation.motion import STEP, Motion, side_by_side
 from ppd_ros.evaluation.responses import DELAY, GAIN, LAG, LOSS, USUAL, Evidence
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.poses import transform, wrap
 from ppd_ros.scene.scene import ObjectType, Response, Scene
 
 HORIZON = 20  # steps over which D predicts: one second
+BATCH = 80_000  # steps times bases at once, which take about 100 MB
 COMMAND_TIMEOUT = 0.5  # s for which a base is taken to obey its last command
-ROUNDS = 3  # of Gauss-Newton; all but the delay enter almost linearly
+ROUNDS = (3, 8)  # of Gauss-Newton, at least and at most; the unknowns enter almost linearly
+SETTLED = 0.1  # a gain that changes by more is far from usual, and takes another round
 NUDGE = 0.02  # for derivatives; in each unknown's own unit
 LEAST_ERROR = np.array([0.001, 0.001, 0.002])  # m and rad; D is no better, even with no noise
 OVERLAP = 4.0  # neighbouring seconds share their errors, and so tell this many times less
+JITTER = 0.015  # s by which any one command may act earlier or later than the others
+CRAWL = np.array([0.04, 0.04, 0.08])  # m and rad in a second; friction rules over any less
 DRIVEN = 0.08  # m/s and rad/s; a base that stands under such a command is held or off
+# Whoever sent the commands need not have kept to the scene's speeds.
+UNLIMITED: dict[str, Any] = {"max_speed": 100.0, "max_reverse_speed": 100.0, "max_turn_rate": 100.0}
 
 
 @dataclass(frozen=True)
@@ -38,53 +44,92 @@ class Prediction:
     yaw: float  # rad, root mean square
 
 
+@dataclass(frozen=True, eq=False)
 class Comparison:
-    """One stretch of motion, and the commands that caused it."""
+    """What one stretch of motion and its commands show."""
 
-    def __init__(self, scene: Scene, motion: Motion, commands: Sequence[Track]) -> None:
-        self._scene, self._motion = scene, motion
+    evidence: Evidence
+    prediction: Prediction | None  # None if nothing was commanded
+    stalled: np.ndarray  # (objects,) [s] for which each stood although told to move
+
+
+def compare(
+    scene: Scene, commands: Sequence[Track], motions: Iterable[Motion]
+) -> Iterator[Comparison]:
+    """One for each of `motions`. A step of D costs much the same for many bases as for a few."""
+    batch: list[Motion] = []
+    for motion in motions:
+        longest = max(len(each.times) for each in (*batch, motion))
+        if batch and longest * (len(batch) + 1) * len(scene.names) > BATCH:
+            yield from _Batch(scene, commands, batch).comparisons()
+            batch = []
+        batch.append(motion)
+    if batch:
+        yield from _Batch(scene, commands, batch).comparisons()
+
+
+class _Batch:
+    """Several stretches side by side, as if they were one room with that many more bases."""
+
+    def __init__(self, scene: Scene, commands: Sequence[Track], motions: list[Motion]) -> None:
+        self._scene, self._count = scene, len(motions)
+        self._motion = motion = side_by_side(motions)
         self._totals = [
-            _running_total(track, motion.times[0], motion.times[-1]) for track in commands
+            _running_total(track, each.times[0], each.times[-1])
+            for each in motions
+            for track in commands
         ]
-        asked = self._commands(np.full(len(commands), USUAL[DELAY]))
+        asked = self._commands(np.full(len(self._totals), USUAL[DELAY]))
         told = np.abs(asked).max(axis=-1)
         stands = (told > DRIVEN) & ~(motion.moving[1:] | motion.moving[:-1]) & motion.seen[1:]
         held = minimum_filter1d(stands, HORIZON // 2, axis=0)
-        self.stalled = maximum_filter1d(held, HORIZON // 2, axis=0).sum(axis=0) * STEP  # s
+        self._stalled = maximum_filter1d(held, HORIZON // 2, axis=0).sum(axis=0) * STEP
         self._seen = _over_horizon(~(motion.seen[1:] & motion.seen[:-1])) == 0
         self._free = _over_horizon(maximum_filter1d(held, 2 * HORIZON, axis=0)) == 0
-        self._asked = _over_horizon(np.abs(asked)) > 0
+        self._asked = _over_horizon(np.abs(asked)) * STEP
+        changes = np.diff(asked, axis=0, prepend=0.0)
+        self._jitter = JITTER * np.sqrt(np.abs(_over_horizon(changes**2)))
 
-    def evidence(self) -> Evidence:
-        motion, count = self._motion, len(self._scene.names)
+    def comparisons(self) -> Iterator[Comparison]:
+        evidence = self._evidence()
+        used = (self._asked > 1e-6).any(axis=-1) & self._seen
+        errors = self._errors() if used.any() else self._asked
+        for own in np.split(np.arange(len(self._totals)), self._count):
+            yield Comparison(
+                Evidence(evidence.information[own], evidence.moment[own]),
+                _prediction(errors[:, own][used[:, own]]),
+                self._stalled[own],
+            )
+
+    def _evidence(self) -> Evidence:
+        motion, count = self._motion, len(self._totals)
         actual = _over_horizon(_body_steps(np.nan_to_num(motion.sensed)))
-        used = self._asked & (self._seen & self._free)[..., None]
-        used[:, self._scene.each("drive") == "diff", 1] = False
+        used = (self._asked > CRAWL) & (self._seen & self._free)[..., None]
+        used[:, np.tile(self._scene.each("drive") == "diff", self._count), 1] = False
         values = np.tile(USUAL, (count, 1))
         evidence = Evidence(np.zeros((count, len(USUAL), len(USUAL))), np.zeros_like(values))
-        for _ in range(ROUNDS if used.any() else 0):
+        least = np.hypot(np.sqrt(2) * motion.noise, LEAST_ERROR)
+        for done in range(ROUNDS[1] if used.any() else 0):
             predicted, slopes = self._linearise(values)
             errors = actual - predicted
-            weights = _weights(errors, used, np.hypot(np.sqrt(2) * motion.noise, LEAST_ERROR))
+            weights = _weights(errors, used, least, self._jitter)
             rows = slopes.swapaxes(0, 1).reshape(count, -1, len(USUAL))
             weighted = (rows * weights.swapaxes(0, 1).reshape(count, -1, 1)).swapaxes(1, 2)
             targets = errors.swapaxes(0, 1).reshape(count, -1, 1) + rows @ values[..., None]
             evidence = Evidence(weighted @ rows, (weighted @ targets)[..., 0])
-            values = evidence.solve()[0]
+            before, values = values, evidence.solve()[0]
+            if done + 1 >= ROUNDS[0] and np.abs(values - before)[:, GAIN].max() < SETTLED:
+                break
         return evidence
 
-    def prediction(self) -> Prediction | None:
-        scene, used = self._scene, self._asked.any(axis=-1) & self._seen
-        if not used.any():
-            return None
-        commands = self._commands(np.array([response.delay for response in scene.responses]))
-        predicted = _drive(scene.types, scene.responses, commands)
-        errors = (_ahead(self._motion.poses) - _ahead(predicted))[used]
-        distances = np.linalg.norm(errors[:, :2], axis=1)
-        return Prediction(_rms(distances), float(distances.max()), _rms(wrap(errors[:, 2])))
+    def _errors(self) -> np.ndarray:
+        """Of D, with the scene's responses, after each second: (seconds, bases, 3)."""
+        types, responses = self._scene.types * self._count, self._scene.responses * self._count
+        commands = self._commands(np.array([response.delay for response in responses]))
+        return _ahead(self._motion.poses) - _ahead(_drive(types, responses, commands))
 
     def _commands(self, delays: np.ndarray) -> np.ndarray:
-        """What each base obeys, on average, in each step: (steps, objects, 3)."""
+        """What each base obeys, on average, in each step: (steps, bases, 3)."""
         times = self._motion.times
         totals = np.empty((len(times), len(delays), 3))
         for index, (total, delay) in enumerate(zip(self._totals, delays, strict=True)):
@@ -93,7 +138,7 @@ class Comparison:
         return np.diff(totals, axis=0) / STEP
 
     def _linearise(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """D's travel over each second (seconds, objects, 3), and its derivative by each unknown."""
+        """D's travel over each second (seconds, bases, 3), and its derivative by each unknown."""
         gain, lag, loss = values[:, GAIN], values[:, LAG], values[:, LOSS][:, [0, 0, 1]]
         asked, later = (self._commands(values[:, DELAY] + more) for more in (0.0, NUDGE))
         # An axis hardly affects another, so one copy of the room serves all three gains.
@@ -109,10 +154,8 @@ class Comparison:
             for _, gains, lags in copies
             for own, slow in zip(gains.tolist(), lags.tolist(), strict=True)
         ]
-        # Whoever sent the commands need not have kept to the scene's speeds.
-        unlimited = dict.fromkeys(("max_speed", "max_reverse_speed", "max_turn_rate"), 100.0)
-        kinds = {kind: dataclasses.replace(kind, **unlimited) for kind in self._scene.groups}  # type: ignore[arg-type]
-        types = [kinds[kind] for kind in self._scene.types] * len(copies)
+        kinds = {kind: replace(kind, **UNLIMITED) for kind in self._scene.groups}
+        types = [kinds[kind] for kind in self._scene.types] * self._count * len(copies)
         poses = _drive(types, responses, np.concatenate([copy[0] for copy in copies], axis=1))
         plain, *nudged = np.split(_over_horizon(_body_steps(poses)), len(copies), axis=1)
         by_gain, by_delay, by_lag, by_loss = ((each - plain)[..., None] / NUDGE for each in nudged)
@@ -121,7 +164,7 @@ class Comparison:
 
 
 def _running_total(commands: Track, begin: float, end: float) -> Track:
-    """The integral of the commands. Each holds until the next, or until it times out."""
+    """The commands' integral, timed from `begin`. Each holds until the next, or its timeout."""
     own = commands[slice(*np.searchsorted(commands.times, [begin - COMMAND_TIMEOUT, end]))]
     if not len(own.times):
         return Track(np.zeros(1), np.zeros((1, 3)))
@@ -129,7 +172,7 @@ def _running_total(commands: Track, begin: float, end: float) -> Track:
     amounts = own.values * (until - own.times)[:, None]
     after = np.cumsum(amounts, axis=0)
     times = np.column_stack([own.times, until]).ravel()
-    return Track(times, np.stack([after - amounts, after], axis=1).reshape(-1, 3))
+    return Track(times - begin, np.stack([after - amounts, after], axis=1).reshape(-1, 3))
 
 
 def _less(commands: np.ndarray, loss: np.ndarray) -> np.ndarray:
@@ -171,12 +214,21 @@ def _over_horizon(steps: np.ndarray) -> np.ndarray:
     return totals[HORIZON:] - totals[:-HORIZON]
 
 
-def _weights(errors: np.ndarray, used: np.ndarray, least: np.ndarray) -> np.ndarray:
+def _weights(
+    errors: np.ndarray, used: np.ndarray, least: np.ndarray, jitter: np.ndarray
+) -> np.ndarray:
     """Inverse variances, by Cauchy's rule so that a bump or a correction counts for little."""
     ordered = np.sort(np.where(used, np.abs(errors), np.inf), axis=0)
     median = np.take_along_axis(ordered, used.sum(axis=0)[None] // 2, axis=0)[0]
     spread = np.maximum(least, median / 0.6745)
-    return used / (spread**2 + (errors / 3) ** 2) / OVERLAP
+    return used / (spread**2 + jitter**2 + (errors / 3) ** 2) / OVERLAP
+
+
+def _prediction(errors: np.ndarray) -> Prediction | None:
+    if not len(errors):
+        return None
+    distances = np.linalg.norm(errors[:, :2], axis=1)
+    return Prediction(_rms(distances), float(distances.max()), _rms(wrap(errors[:, 2])))
 
 
 def _rms(values: np.ndarray) -> float:

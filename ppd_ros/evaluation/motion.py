@@ -82,6 +82,19 @@ def resample(tracks: Sequence[CleanTrack], begin: float, end: float) -> Motion:
     return Motion(times, sensed, seen, noise)
 
 
+def side_by_side(motions: Sequence[Motion]) -> Motion:
+    """As one, from time 0, with the objects of all. Those of shorter ones stay on, unseen."""
+    longest = max(len(motion.times) for motion in motions)
+    pads = [[(0, longest - len(motion.times)), (0, 0)] for motion in motions]
+    pairs = list(zip(motions, pads, strict=True))
+    return Motion(
+        STEP * np.arange(longest),
+        np.concatenate([np.pad(each.sensed, [*pad, (0, 0)], "edge") for each, pad in pairs], 1),
+        np.concatenate([np.pad(each.seen, pad) for each, pad in pairs], axis=1),
+        np.concatenate([motion.noise for motion in motions]),
+    )
+
+
 def unbroken(tracks: Sequence[CleanTrack], duration: float) -> list[tuple[float, float]]:
     """The stretches [s] of a recording between the moments at which anything leapt."""
     stretches, begin = [], 0.0
@@ -91,6 +104,6 @@ def unbroken(tracks: Sequence[CleanTrack], duration: float) -> list[tuple[float,
     return [(first, last) for first, last in [*stretches, (begin, duration)] if last > first]
 
 
-def streaks(flags: np.ndarray) -> np.ndarray:
+def streaks(flags: np.ndarray | np.bool_) -> np.ndarray:
     """(streaks, 2): the first sample of each streak of true `flags`, and the one after its last."""
     return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2)

@@ -40,12 +40,12 @@ h1 {{ font-size: 1.6em }} h2 {{ font-size: 1.2em; margin: 1.8em 0 .4em }} p {{ m
 .note {{ color: {MUTED} }} .failed {{ color: {FAILED} }}
 .sheet {{ overflow: auto; margin: .6em 0 }}
 table {{ border-collapse: collapse; font-size: .9em; font-variant-numeric: tabular-nums }}
-th, td {{ padding: .2em .6em; text-align: left; overflow-wrap: normal }}
+th, td {{ padding: .2em .45em; text-align: left; overflow-wrap: normal }}
 th {{ vertical-align: bottom; border-bottom: 1px solid {MUTED} }}
 tr:nth-child(odd) td {{ background: #f4f5f7 }} .number {{ text-align: right }}
 .run {{ display: flex; flex-wrap: wrap; gap: 1.2em; align-items: start; margin-top: .6em }}
 .run svg {{ flex: 1 1 24em; max-height: 34em; background: {SOLID} }}
-.run .sheet {{ flex: 1 1 36em; max-height: 34em; margin: 0 }}
+.run .sheet {{ flex: 1 1 40em; max-height: 34em; margin: 0 }}
 path {{ vector-effect: non-scaling-stroke; stroke-linejoin: round; fill-rule: evenodd }}
 .floor {{ fill: {FLOOR}; stroke: {INK} }}
 .trail {{ fill: none; stroke: currentColor; stroke-width: 1.5 }}

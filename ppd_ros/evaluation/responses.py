@@ -7,14 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppd_ros.scene.scene import Scene
-
 # The unknowns of a base. Motors lose a little of every command, whatever its size, and a fit that
 # left that out would blame it on the gain.
 GAIN, DELAY, LAG, LOSS = slice(0, 3), 3, 4, slice(5, 7)  # loss: m/s and rad/s
 USUAL = np.array([1.0, 1.0, 1.0, 0.05, 0.08, 0.0, 0.0])
 USUAL_SPREAD = np.array([1.0, 1.0, 1.0, 0.2, 0.1, 0.005, 0.005])  # standard deviations
-LOSS_SPREAD = 0.001  # m/s and rad/s between bases of one type
+LOSS_SPREAD = 0.001  # m/s and rad/s between the bases of a room
 GAIN_KNOWN, TIME_KNOWN = 0.01, 0.02  # standard errors (the second in s) above which none is given
 GLARING = 20.0  # standard errors from 1 at which a gain is worth giving, however rough
 
@@ -39,7 +37,7 @@ class Evidence:
         self, usual: np.ndarray = USUAL, spread: np.ndarray = USUAL_SPREAD
     ) -> tuple[np.ndarray, np.ndarray]:
         """The unknowns (objects, unknowns) and their covariance, given what is `usual`."""
-        covariance = np.linalg.inv(self.information + np.eye(len(USUAL)) / spread[..., None] ** 2)
+        covariance = np.linalg.inv(self.information + np.diag(spread**-2))
         values = np.einsum("nij,nj->ni", covariance, self.moment + usual / spread**2)
         # Neither time can be negative; what one lacks comes off the other.
         total = np.maximum(values[:, DELAY] + values[:, LAG], 0.0)
@@ -48,11 +46,10 @@ class Evidence:
         return values, covariance
 
 
-def conclude(
-    scene: Scene, runs: Sequence[Evidence]
-) -> tuple[list[list[Following]], list[Following]]:
+def conclude(runs: Sequence[Evidence]) -> tuple[list[list[Following]], list[Following]]:
     """How each base followed in each run, and over all of them."""
-    usual, spread = _with_shared_loss(scene, runs)
+    usual, spread = USUAL.copy(), USUAL_SPREAD.copy()
+    usual[LOSS], spread[LOSS] = _common_loss(runs), LOSS_SPREAD
     total = Evidence(
         np.sum([run.information for run in runs], axis=0),
         np.sum([run.moment for run in runs], axis=0),
@@ -61,21 +58,19 @@ def conclude(
     return each, overall
 
 
-def _with_shared_loss(scene: Scene, runs: Sequence[Evidence]) -> tuple[np.ndarray, np.ndarray]:
-    """At one steady speed, loss and gain look alike. Like bases in all runs tell them apart."""
+def _common_loss(runs: Sequence[Evidence]) -> np.ndarray:
+    """At one steady speed, loss and gain look alike, so all bases and runs are asked together.
+
+    If even they cannot tell, the loss comes out as none, and the gain as that at the speed driven.
+    """
     vague = USUAL_SPREAD[LOSS] ** -2
-    information, moment = np.zeros((2, len(scene.names), 2))
+    information, moment = vague.copy(), np.zeros(2)
     for run in runs:
         values, covariance = run.solve()
         precision = 1 / np.diagonal(covariance, axis1=1, axis2=2)[:, LOSS]
-        information += precision - vague
-        moment += precision * values[:, LOSS]
-    usual, spread = (np.tile(each, (len(scene.names), 1)) for each in (USUAL, USUAL_SPREAD))
-    for members in scene.groups.values():
-        precision = information[members].sum(axis=0) + vague
-        usual[members, LOSS] = moment[members].sum(axis=0) / precision
-        spread[members, LOSS] = np.hypot(precision**-0.5, LOSS_SPREAD)
-    return usual, spread
+        information += (precision - vague).sum(axis=0)
+        moment += (precision * values[:, LOSS]).sum(axis=0)
+    return moment / information
 
 
 def _known(values: np.ndarray, covariance: np.ndarray) -> list[Following]:

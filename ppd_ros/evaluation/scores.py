@@ -11,9 +11,9 @@ from scipy.optimize import linear_sum_assignment
 from ppd_ros.bags.recording import Recording
 from ppd_ros.control.parameters import NodeSettings
 from ppd_ros.evaluation.cleaning import SURE, CleanTrack
-from ppd_ros.evaluation.following import Comparison, Prediction
-from ppd_ros.evaluation.motion import STEP, Motion, clean_tracks, resample
-from ppd_ros.evaluation.responses import Evidence, Following, conclude
+from ppd_ros.evaluation.following import Comparison, Prediction, compare
+from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Motion, clean_tracks, resample
+from ppd_ros.evaluation.responses import Following, conclude
 from ppd_ros.evaluation.spans import RUNNING, STANDING, Span, find_spans
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import first_overlap, least_gap
@@ -23,7 +23,8 @@ from ppd_ros.scene.text import listed
 
 ARRIVED = 0.02  # m and rad from where an object ends
 SHORTEST_TRIP = 0.05  # m for each object; a detour means nothing below it
-CREEPING = 4.0  # standard deviations of speed that count as travel; false ones add a millimetre
+CREEPING = 3.0  # standard deviations of speed that count as travel; false ones add a millimetre
+LEAD_IN = 1.0  # s before a run
 LAST = round(STANDING / STEP) // 2  # samples that show how a run ended
 
 
@@ -44,7 +45,6 @@ class Score:
     clearance: float  # m
     dropouts: list[np.ndarray]  # s that each lasted
     stalled: np.ndarray  # s for which it stood although told to move
-    evidence: Evidence
     prediction: Prediction | None
     path: Run
 
@@ -66,11 +66,29 @@ class Evaluation:
 def evaluate(recording: Recording, model: Model) -> Evaluation:
     tracks = clean_tracks(recording)
     spans = find_spans(recording, tracks, model)
-    scores = [_score(recording, model, tracks, span) for span in spans]
-    return Evaluation(recording, scores, *conclude(recording.scene, [s.evidence for s in scores]))
+    motions = (resample(tracks, _lead_in(tracks, span), span.end) for span in spans)
+    comparisons = list(compare(recording.scene, recording.commands, motions))
+    scores = [
+        _score(recording, model, tracks, *each) for each in zip(spans, comparisons, strict=True)
+    ]
+    evidence = [comparison.evidence for comparison in comparisons]
+    return Evaluation(recording, scores, *conclude(evidence))
 
 
-def _score(recording: Recording, model: Model, tracks: Sequence[CleanTrack], span: Span) -> Score:
+def _lead_in(tracks: Sequence[CleanTrack], span: Span) -> float:
+    """A time shortly before a run. Gain and delay show best with the standing start in view."""
+    landings = np.concatenate([each.leaps[:, 1] for each in tracks])
+    placed = landings[landings <= span.begin].max(initial=0.0) + LEAP_MARGIN
+    return min(max(span.begin - LEAD_IN, placed), span.begin)
+
+
+def _score(
+    recording: Recording,
+    model: Model,
+    tracks: Sequence[CleanTrack],
+    span: Span,
+    comparison: Comparison,
+) -> Score:
     scene, request = recording.scene, recording.request_at(span.begin)
     motion = resample(tracks, span.begin, span.end)
     absent = np.isin(scene.names, request.absent)
@@ -84,7 +102,6 @@ def _score(recording: Recording, model: Model, tracks: Sequence[CleanTrack], spa
     unseen = np.isnan(final[:, 0]) & ~absent
     faults = _faults(scene, span, request, motion, visible, clearance, unseen, verdict.tidy)
     travels = np.where(absent, np.nan, _travels(motion))
-    comparison = Comparison(scene, motion, recording.commands)
     unjudged = absent | unseen | np.isin(scene.names, request.pinned)
     return Score(
         span=span,
@@ -103,8 +120,7 @@ def _score(recording: Recording, model: Model, tracks: Sequence[CleanTrack], spa
             for t, a in zip(tracks, absent, strict=True)
         ],
         stalled=comparison.stalled,
-        evidence=comparison.evidence(),
-        prediction=comparison.prediction(),
+        prediction=comparison.prediction,
         path=Run(motion.times - span.begin, poses),
     )
 

@@ -85,7 +85,7 @@ def runs_sheet(evaluation: Evaluation) -> Sheet:
             number(score.detour, 2),
             number(score.clearance, 1, CENTI),
             str(sum(map(len, score.dropouts))),
-            number(score.prediction and score.prediction.position, 1, CENTI),
+            number(score.prediction.position if score.prediction else None, 1, CENTI),
         ]
         for index, score in enumerate(evaluation.scores, 1)
     ]

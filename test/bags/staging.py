@@ -92,11 +92,13 @@ class Stage:
         return self
 
     def run(self, end, movers, stop_after=None, word="tidy", seconds=4.0):
-        """`movers` are put 0.7 m back from `end`, and curve into it. Returns the true path."""
+        """`movers` are put 0.8 m back from `end`, and curve into it. Returns the true path."""
         phase = np.arange(round((seconds + 1.0) / TICK)) // 15 * 15 * TICK / seconds
         swell = np.clip(6 * np.minimum(phase, 1 - phase), 0.0, 1.0)[:, None]
-        wave = np.column_stack([0.2 + 0.04 * np.sin(9 * phase), 0.13 * np.sin(4 * np.pi * phase)])
-        profile = swell * np.column_stack([wave, 0.3 * np.sin(2 * np.pi * phase)])
+        wave = np.column_stack(
+            [0.22 + 0.04 * np.sin(9 * phase), 0.22 * np.clip(5 * (0.65 - phase), 0, 1)]
+        )
+        profile = swell * np.column_stack([wave, 0.5 * np.clip(5 * (0.6 - phase), 0, 1)])
         commands = profile[:, None] * np.isin(np.arange(len(end)), movers)[:, None]
         whole = self._driven(np.zeros_like(end), commands)[-1]
         heading = end[:, 2] - whole[:, 2]

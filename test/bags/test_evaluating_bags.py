@@ -85,7 +85,7 @@ def test_a_run_that_was_stopped_early_is_a_failure(evaluate, stage, tidy):
 @pytest.mark.parametrize("only_poses", [False, True])
 def test_a_bag_that_ends_before_its_run_does_is_a_failure(evaluate, stage, tidy, only_poses):
     stage.run(tidy, CHAIRS)
-    messages = [row for row in stage.messages(only_poses=only_poses) if row[0] < EPOCH + 5.35]
+    messages = [row for row in stage.messages(only_poses=only_poses) if row[0] < EPOCH + 5.45]
     (run,) = evaluate(messages)["runs"]
     assert run["tidy"], "it is within tolerance, so only its motion shows that it is unfinished"
     assert set(run["faults"]) == {"still moving"} | (set() if only_poses else {"cut short"})
