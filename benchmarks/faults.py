@@ -83,7 +83,7 @@ def with_faults(seeds: range) -> Iterator[Played]:
         yield seed, model, play(supervisor, draw_room(name, model.scene, seed))
 
 
-def on_odometry(seeds: range) -> Iterator[Played]:
+def on_odometry(seeds: range, accuracy: float) -> Iterator[Played]:
     """Ten of the fleet's robots, with a tolerance of 15 cm and 15°."""
     model = load_model(find_model("fleet"))
     scene = model.scene
@@ -91,7 +91,7 @@ def on_odometry(seeds: range) -> Iterator[Played]:
         scene.types[0], position_tolerance=0.15, yaw_tolerance=math.radians(15)
     )
     model = model.with_scene(dataclasses.replace(scene, types=(loose,) * len(scene.names)))
-    sources = [SourceSettings(accuracy=LOCALISER_ACCURACY)] * len(scene.names)
+    sources = [SourceSettings(accuracy=accuracy)] * len(scene.names)
     for seed in seeds:
         supervisor = Supervisor(model.scene, model, SupervisorSettings(seed=seed), sources)
         supervisor.ask(absent=scene.names[10:])
@@ -118,11 +118,15 @@ def main() -> None:
     parser.add_argument("test", choices=("faults", "odometry"))
     parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--first", type=int, default=0, help="the first run's seed")
+    parser.add_argument(
+        "--accuracy", type=float, default=LOCALISER_ACCURACY, help="stated for the odometry [m]"
+    )
     args = parser.parse_args()
-    played = with_faults if args.test == "faults" else on_odometry
+    seeds = range(args.first, args.first + args.runs)
+    played = with_faults(seeds) if args.test == "faults" else on_odometry(seeds, args.accuracy)
     states: Counter[str] = Counter()
     gaps, people_gaps, durations, untrue = [], [], [], 0
-    for seed, model, trial in played(range(args.first, args.first + args.runs)):
+    for seed, model, trial in played:
         gaps.append(least_gap(model.scene, trial.run.poses))
         people_gaps.append(gap_to_people(model.scene, trial))
         durations.append(trial.run.times[-1])

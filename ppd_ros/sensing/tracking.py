@@ -120,7 +120,10 @@ class Tracker:
                 return "its poses have stopped"
             return feed.problem or "its poses come late, by their stamps"
         if np.isfinite(self._unanswered_since[index]):
-            return "its pose does not change although it was told to move"
+            return (
+                "its pose does not change although it was told to move "
+                "(frozen source, held base, or dead band above least_speed)"
+            )
         if self._jumped[index]:
             return "its pose has jumped"
         return "its first poses are being checked"

@@ -159,7 +159,7 @@ def test_a_slow_source_is_not_trusted_before_its_noise_can_give_a_fault_away(sce
     assert rig.wait(4.5, lambda: not rig.lost())
     rig.running, rig.commands[CHAIR, 0] = True, 0.3
     rig.room.faults.append(Fault("coasting", CHAIR, rig.room.time + 1.0))
-    assert 1.0 < rig.wait(1.6, rig.lost)
+    assert rig.wait(1.6, rig.lost) > 1.0
 
 
 def test_a_noisy_source_that_freezes_at_rest_is_lost(scene):
