@@ -118,7 +118,7 @@ def _samples(args: argparse.Namespace, scene: Scene) -> Panels:
     from ppd_ros.model.file import load_model
 
     model, rng = load_model(find_model(args.room)), np.random.default_rng(args.seed)
-    labels = [args.label] if args.label else [*filter(None, model.labels)] or [None]
+    labels = [args.label] if args.label or not model.labels else list(model.labels)
     model.check_label(args.label)
     left, bottom, right, top = scene.floor.bounds
     shape = (args.count, len(scene.names), 3)

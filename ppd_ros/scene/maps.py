@@ -19,7 +19,7 @@ from ppd_ros.scene.shapes import MAX_REGIONS, SMALL_UNITS, read_outline, read_re
 from ppd_ros.scene.text import listed, plainly_degrees
 
 MAX_CELLS = 64_000_000  # 400 m square at 5 cm
-MAX_STRIPS = 200_000  # stretches of free cells in the rows; a noisy depot of 450 m² has 3,000
+MAX_STRIPS = 200_000  # stretches of free cells in the rows; a noisy depot of 450 m² has 1,000
 # The grey that means "unknown" reads as 0.196, which the usual free_thresh of 0.25 calls free.
 SEEN_FREE = 0.18
 # Nothing can drive between separate pieces of floor. Those under this share of the largest are
