@@ -126,7 +126,7 @@ class Controller:
         self._clock = pilot.tick(self._clock - period, aims)
         wanted = bodies.by_run(pilot.commands(state, aims, self._clock))
         misplacement = bodies.misplacement(pilot.places.poses)
-        worst, work = misplacement.max(axis=2), bodies.by_run(aims.needs).sum(axis=1)
+        worst, work = misplacement.max(axis=2), bodies.by_run(aims.needs)
         for k, run in enumerate(self._progress):
             if run.phase == "tidying" and not waiting[k]:
                 run.note(work[k], worst[k].max(), period)

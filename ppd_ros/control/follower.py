@@ -2,75 +2,85 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from ppd_ros.control.recovery import Plan
+from ppd_ros.control.pathfinder import Path
 from ppd_ros.scene.poses import transform, wrap
 from ppd_ros.scene.scene import ObjectType, Scene
 
 AT_CORNER = (0.012, 0.025)  # m and rad
 PATIENCE = 2.0  # s without getting nearer a corner, after which the plan is dropped
-KEEP_CLEAR = 0.3  # m from a path at which other bodies stop
+KEEP_CLEAR = 0.3  # m from a path at which M's bodies stop
+GIVE_WAY, LOOK_AHEAD = 0.1, 10  # m from an earlier path, and poses of its own, for a later one
 SETTLING = 0.25  # s
 
 
 class Follower:
-    def __init__(self, scene: Scene, plan: Plan) -> None:
-        self._scene, self._plan = scene, plan
-        self._corner = [0] * len(plan.paths)  # the one that each path is heading for
-        self._nearest = [np.inf] * len(plan.paths)
+    """Each path gives way to those before it in the plan, and M's bodies give way to all."""
+
+    def __init__(self, scene: Scene, paths: Sequence[Path]) -> None:
+        self._scene = scene
         self._reach = np.array([kind.footprint.reach for kind in scene.types])
+        self._drives = [_Drive(path) for path in paths if len(path.corners) > 1]
         self._idle = 0.0  # s
 
     @property
     def over(self) -> bool:
-        return self._idle > PATIENCE or all(map(self._finished, range(len(self._corner))))
+        return self._idle > PATIENCE or not self._drives
 
     def step(self, poses: np.ndarray, wanted: np.ndarray, dt: float) -> np.ndarray:
-        """Commands (objects, 3). Bodies well clear of all paths do as M `wanted`; the rest wait."""
-        commands = np.where(self._near_paths(poses)[:, None], 0.0, wanted)
+        """Commands (objects, 3), which are those that M `wanted` for bodies clear of all paths."""
         self._idle += dt
-        for k, (path, waits) in enumerate(zip(self._plan.paths, self._plan.waits, strict=True)):
-            waiting = (
-                self._corner[n] <= at and not self._finished(n) for n, at in enumerate(waits)
-            )
-            if self._finished(k) or any(waiting):
-                continue
-            self._corner[k] = max(self._corner[k], 1)
-            if self._finished(k):  # it was there already
-                continue
-            kind, pose = self._scene.types[path.body], poses[path.body]
-            start, end = path.corners[self._corner[k] - 1 : self._corner[k] + 1]
-            follow = _slide if kind.drive == "omni" else _turn_or_drive
-            commands[path.body], distance, turn = follow(kind, pose, start, end)
-            if distance + turn < self._nearest[k] - 0.005:
-                self._nearest[k], self._idle = distance + turn, 0.0
-            # One that the shield stops just short of a corner goes on from there.
-            lenience = 3.0 if self._idle > PATIENCE / 4 else 1.0
-            if distance < lenience * AT_CORNER[0] and turn < lenience * AT_CORNER[1]:
-                self._corner[k], self._nearest[k] = self._corner[k] + 1, np.inf
-        return commands
+        claimed = np.empty((0, 3))  # discs (x, y, radius) that earlier paths have yet to cover
+        commands = {}
+        for drive in self._drives:
+            body = drive.path.body
+            ahead = drive.ahead(poses[body])[:, :2]
+            if body not in commands:
+                free = _room(ahead[:LOOK_AHEAD], claimed).min() > self._reach[body] + GIVE_WAY
+                commands[body] = self._follow(drive, poses[body]) if free else np.zeros(3)
+            discs = np.column_stack([ahead[::2], np.full(len(ahead[::2]), self._reach[body])])
+            claimed = np.vstack([claimed, discs])
+        self._drives = [drive for drive in self._drives if drive.corner < len(drive.path.corners)]
+        result = wanted * (_room(poses[:, :2], claimed) > self._reach + KEEP_CLEAR)[:, None]
+        for body, command in commands.items():
+            result[body] = command
+        return result
 
-    def _near_paths(self, poses: np.ndarray) -> np.ndarray:
-        near = np.zeros(len(poses), bool)
-        for k, path in enumerate(self._plan.paths):
-            if not self._finished(k):
-                nearest = cdist(poses[:, :2], self._still_to_drive(k, poses)[:, :2]).min(axis=1)
-                near |= nearest < self._reach + self._reach[path.body] + KEEP_CLEAR
-        return near
+    def _follow(self, drive: _Drive, pose: np.ndarray) -> np.ndarray:
+        kind = self._scene.types[drive.path.body]
+        start, end = drive.path.corners[drive.corner - 1 : drive.corner + 1]
+        follow = _slide if kind.drive == "omni" else _turn_or_drive
+        command, distance, turn = follow(kind, pose, start, end)
+        if distance + turn < drive.nearest - 0.005:
+            drive.nearest, self._idle = distance + turn, 0.0
+        # One that the shield stops just short of a corner goes on from there.
+        lenience = 3.0 if self._idle > PATIENCE / 4 else 1.0
+        if distance < lenience * AT_CORNER[0] and turn < lenience * AT_CORNER[1]:
+            drive.corner, drive.nearest = drive.corner + 1, np.inf
+        return command
 
-    def _still_to_drive(self, k: int, poses: np.ndarray) -> np.ndarray:
-        path, pose = self._plan.paths[k], poses[self._plan.paths[k].body]
-        corner = path.corners[self._corner[k], :2]
-        left = np.linalg.norm(path.lane[:, :2] - corner, axis=1) <= np.linalg.norm(
-            pose[:2] - corner
-        )
-        on_leg, later = path.ahead == self._corner[k], path.ahead > self._corner[k]
-        return np.vstack([pose, path.lane[later | (on_leg & left)]])
 
-    def _finished(self, k: int) -> bool:
-        return self._corner[k] >= len(self._plan.paths[k].corners)
+@dataclass
+class _Drive:
+    path: Path
+    corner: int = 1  # that it is heading for
+    nearest: float = np.inf  # that it has been to that corner
+
+    def ahead(self, pose: np.ndarray) -> np.ndarray:
+        """The poses that it has yet to pass, from `pose` on."""
+        lane, legs, corner = self.path.lane, self.path.legs, self.path.corners[self.corner, :2]
+        nearer = np.linalg.norm(lane[:, :2] - corner, axis=1) <= np.linalg.norm(pose[:2] - corner)
+        return np.vstack([pose, lane[(legs > self.corner) | ((legs == self.corner) & nearer)]])
+
+
+def _room(points: np.ndarray, discs: np.ndarray) -> np.ndarray:
+    """The distance [m] from each point to the nearest disc."""
+    return (cdist(points, discs[:, :2]) - discs[:, 2]).min(axis=1, initial=np.inf)
 
 
 def _seconds(left: float, top_speed: float, accel: float) -> float:

@@ -28,7 +28,11 @@ class Path:
     body: int
     corners: np.ndarray  # (corners, 3); between two, the pose changes along a straight line
     lane: np.ndarray  # (samples, 3): poses close together along it
-    ahead: np.ndarray  # (samples,): the corner that each of those is heading for
+    legs: np.ndarray  # (samples,): the corner that each of those is heading for
+
+    def up_to(self, sample: int, reach: float) -> Path:
+        corners = self.corners[: max(1, self.legs[sample])]
+        return path_through(self.body, np.vstack([corners, self.lane[sample]]), reach)
 
 
 class Pathfinder:

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+import numpy as np
 
 from ppd_ros.control.follower import Follower
 from ppd_ros.control.recovery import Plan
 
-GAIN = 0.1  # s of travel, summed over the objects, that counts as progress
-STALL = 1.5  # s without progress before recovery steps in
+# Work is the travel time [s] that objects still need. Progress is a fall in it by this share, or by
+# this many seconds if that is less.
+GAIN = (0.15, 0.6)
+# Recovery steps in after this long [s] with no progress by all objects together, or by the slowest.
+STALL = (2.5, 7.0)
 # A run is over when every object is within this many tolerances, this many seconds after all came
 # within one.
 GOOD_ENOUGH = ((0.25, 0.0), (0.62, 1.0), (0.85, 3.0))
@@ -38,6 +43,19 @@ class Effort:
 
 
 @dataclass
+class Record:
+    """The least that some amounts of work have been, and how long [s] each has stood there."""
+
+    least: np.ndarray = field(default_factory=lambda: np.array(np.inf))
+    age: np.ndarray = field(default_factory=lambda: np.array(0.0))
+
+    def note(self, work: np.ndarray, dt: float) -> None:
+        gained = work < self.least - np.minimum(GAIN[0] * work + 0.02, GAIN[1])
+        self.least = np.where(gained, work, self.least)
+        self.age = np.where(gained, 0.0, self.age + dt)
+
+
+@dataclass
 class Progress:
     label: str
     phase: Literal["tidying", "tidy", "blocked"] = "tidying"
@@ -47,41 +65,48 @@ class Progress:
     planning: Future[Plan] | None = None
     follower: Follower | None = None
     recoveries: int = 0
-    stalled_for: float = 0.0  # s without progress since M last took over
-    hopeless_for: float = 0.0  # s since the run was nearer its end than ever before
-    _least: float = float("inf")
-    _least_ever: float = float("inf")
+    _ever: Record = field(default_factory=Record)
+    _together: Record = field(default_factory=Record)  # these three since M last took over
+    _slowest: Record = field(default_factory=Record)
+    _each: Record = field(default_factory=Record)
 
     @property
     def recovering(self) -> bool:
         return bool(self.planning or self.follower)
 
     @property
+    def hopeless(self) -> bool:
+        return bool(self._ever.age > GIVE_UP)
+
+    @property
+    def held_up(self) -> np.ndarray:
+        """The objects that are getting nowhere."""
+        return self._each.age > 0.9 * STALL[0]
+
+    @property
     def in_trouble(self) -> bool:
-        stalled = self.stalled_for > STALL and not 0 < self.close_for < GOOD_ENOUGH[-1][1]
-        return self.phase == "tidying" and (
-            self.recovering or stalled or self.hopeless_for > GIVE_UP
-        )
+        stalled = self._together.age > STALL[0] or self._slowest.age > STALL[1]
+        finishing = 0 < self.close_for < GOOD_ENOUGH[-1][1]
+        troubled = self.recovering or self.hopeless or (stalled and not finishing)
+        return self.phase == "tidying" and bool(troubled)
 
     def status(self, time_left: float, period: float) -> Status:
         step, steps = (round(t / period) for t in (time_left, max(self.deadline, time_left)))
         return Status(self.phase, self.reason, step, steps, self.label, self.recovering)
 
-    def note(self, work_left: float, worst: float, dt: float) -> None:
-        """Takes the travel time [s] left for all objects, and the worst error in tolerances."""
+    def note(self, work: np.ndarray, worst: float, dt: float) -> None:
+        """Takes each object's work, and the worst error in tolerances."""
         self.close_for = self.close_for + dt if worst < 1 else 0.0
         if any(worst < error and self.close_for > wait for error, wait in GOOD_ENOUGH):
             self.end("tidy")
-        self.stalled_for += dt
-        self.hopeless_for += dt
-        if work_left < self._least - GAIN:
-            self._least, self.stalled_for = work_left, 0.0
-        if work_left < self._least_ever - GAIN:
-            self._least_ever, self.hopeless_for = work_left, 0.0
+        self._ever.note(work.sum(), dt)
+        self._together.note(work.sum(), dt)
+        self._slowest.note(work.max(), dt)
+        self._each.note(work, dt)
 
     def hand_back(self) -> None:
         self.planning = self.follower = None
-        self._least, self.stalled_for = float("inf"), 0.0
+        self._together, self._slowest, self._each = Record(), Record(), Record()
 
     def end(self, phase: Literal["tidy", "blocked"], reason: str = "") -> None:
         self.hand_back()

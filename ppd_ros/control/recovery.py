@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from scipy.spatial.distance import cdist
 
-from ppd_ros.control.pathfinder import Path, Pathfinder, path_through
+from ppd_ros.control.pathfinder import LANE_STEP, Path, Pathfinder, path_through
+from ppd_ros.control.search import LOOK
 from ppd_ros.physics.world import DRIVEN, STILL
 
 TOLL = 12.0  # a metre through a body that can make room costs as much as this many round it
 DEPTH = 3  # bodies that may have to make room for each other, in a chain
 MOST_SEARCHES = 80  # for one plan
+RUN_OUT = 0.8  # m that a body is taken beyond the last one that it passes
 ONE_JAM = 2.0  # m; stuck bodies closer than this are in the same jam
 FOLLOWING_ERROR = (0.025, 0.006)  # m added to the clearance: with room to spare, and without
 
@@ -33,8 +34,6 @@ class Jam:
 @dataclass(frozen=True)
 class Plan:
     paths: list[Path] = field(default_factory=list)
-    # For each path, the corner of each earlier path that has to be passed first; -1 for none.
-    waits: list[list[int]] = field(default_factory=list)
     cut_off: dict[int, list[int]] = field(default_factory=dict)  # body: unmovable ones in its way
 
 
@@ -59,7 +58,7 @@ class Planner:
                 helped.append(body)
             elif self._no_way:
                 cut_off[body] = self._unmovable_in_way(body)
-        return Plan(self._paths, self._order(), cut_off)
+        return Plan(self._paths, cut_off)
 
     def _attempt(self, body: int, margin: float) -> bool:
         poses, count = self._poses.copy(), len(self._paths)
@@ -84,6 +83,7 @@ class Planner:
             if path is None:
                 return False
             if not self._in_way(path):
+                path = self._as_far_as_needed(path) if home else path
                 self._paths.append(path)
                 self._poses[body] = path.corners[-1]
                 return True
@@ -125,14 +125,10 @@ class Planner:
         roles[:] = torch.from_numpy(self._jam.roles)
         return self._in_way(path, STILL) if path else []
 
-    def _order(self) -> list[list[int]]:
-        """Paths that keep well apart are driven at the same time."""
-        reach = [kind.footprint.reach for kind in self._finder.scene.types]
-
-        def last_meeting(earlier: Path, later: Path) -> int:
-            apart = cdist(earlier.lane[:, :2], later.lane[::2, :2]).min(axis=1)
-            near = apart < reach[earlier.body] + reach[later.body] + self._jam.clearance + 0.1
-            return int(earlier.ahead[near].max(initial=-1))
-
-        paths = self._paths
-        return [[last_meeting(each, path) for each in paths[:n]] for n, path in enumerate(paths)]
+    def _as_far_as_needed(self, path: Path) -> Path:
+        """`path` until it is out in the open for good, from where M can take the body on."""
+        crowded = np.flatnonzero(self._finder.gaps(path, self._poses).min(axis=1) < 0.9 * LOOK)
+        last = crowded.max(initial=0) + round(RUN_OUT / LANE_STEP)
+        if self._jam.thorough or not len(crowded) or last >= len(path.lane):
+            return path
+        return path.up_to(last, self._finder.scene.types[path.body].footprint.reach)

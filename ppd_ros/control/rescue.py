@@ -43,7 +43,7 @@ class Rescue:
 
     def attend(self, run: Progress, now: Snapshot, wanted: np.ndarray) -> np.ndarray:
         """The commands that M `wanted`, with recovery's in place of some."""
-        if not run.recovering and run.hopeless_for > GIVE_UP:
+        if not run.recovering and run.hopeless:
             run.end("blocked", self._explain(now))
         elif not run.recovering and self._enabled:
             run.planning = self._plan(run, now)
@@ -54,7 +54,7 @@ class Rescue:
                 body, others = next(iter(plan.cut_off.items()))
                 run.end("blocked", self._sentence(body, others, now))
             else:
-                run.follower = Follower(self._scene, plan)
+                run.follower = Follower(self._scene, plan.paths)
         if run.follower and run.follower.over:
             run.hand_back()
         if run.follower:
@@ -62,7 +62,9 @@ class Rescue:
         return np.zeros_like(wanted) if run.planning else wanted
 
     def _plan(self, run: Progress, now: Snapshot) -> Future[Plan]:
-        stuck = np.flatnonzero(now.misplacement > OUT_OF_PLACE)
+        thorough, out_of_place = run.recoveries > 1, now.misplacement > OUT_OF_PLACE
+        held_up = out_of_place & run.held_up
+        stuck = np.flatnonzero(held_up if held_up.any() and not thorough else out_of_place)
         # Large objects first, as they are the easiest to lock out; then in any order that is new.
         urgency = self._reach[stuck] + 0.01 * np.log(now.misplacement[stuck])
         urgency *= self._rng.lognormal(0, 0.3 * run.recoveries, len(stuck))
@@ -72,7 +74,7 @@ class Rescue:
             now.roles.copy(),
             stuck[np.argsort(-urgency)].tolist(),
             self._scene.clearance + now.uncertainty,
-            thorough=run.recoveries > 1,
+            thorough,
         )
         if self._workers:
             return self._workers.submit(Planner(self._finder, jam).plan)

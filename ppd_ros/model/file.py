@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import nn
 
@@ -57,6 +58,15 @@ def load_model(path: Path) -> Model:
     except (KeyError, RuntimeError, TypeError, ValueError) as error:
         raise PpdError(f"{path} is damaged ({error}); train it again") from error
     return model
+
+
+def load_steering(path: Path) -> SteeringNetwork:
+    network = SteeringNetwork()
+    try:
+        network.load_state_dict(load_file(path))
+    except (OSError, RuntimeError, SafetensorError) as error:
+        raise PpdError(f"{path} holds no steering weights; `ppd pretrain` writes them") from error
+    return network
 
 
 def write_tensors(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str]) -> None:

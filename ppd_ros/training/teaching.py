@@ -11,11 +11,11 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
 
 from ppd_ros.control.controller import Options
 from ppd_ros.model.arrangements import find_arrangements
 from ppd_ros.model.destination import DestinationNetwork
+from ppd_ros.model.file import load_steering
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
@@ -72,8 +72,7 @@ class Teaching:
 
     def default_recipe(self, pretrained: Path) -> Model:
         """Tuned steering is kept only where it does better than the pretrained on the same messes."""
-        network = SteeringNetwork()
-        network.load_state_dict(load_file(pretrained))
+        network = load_steering(pretrained)
         best = self._with_destination(copy.deepcopy(network))
         trainer = Trainer(network.to(self.device), self._rooms, self._rng, streams=6)
         starts = self._messes(self._checked_runs())

@@ -1,15 +1,17 @@
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
 import shapely
+import small_rooms
 import torch
 
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.simulator import SIGHT, Simulator
 from ppd_ros.physics.world import ABSENT, STILL, World
 from ppd_ros.scene.footprint import Footprint, Part, box, convex_pieces
-from ppd_ros.scene.scene import ObjectType, Response, Scene
+from ppd_ros.scene.scene import Response
 
 ELL = np.array([[-0.5, -0.4], [0.6, -0.4], [0.6, -0.1], [-0.2, -0.1], [-0.2, 0.5], [-0.5, 0.5]])
 SHAPES = {
@@ -21,12 +23,11 @@ FLOOR = shapely.box(0, 0, 4, 4).difference(shapely.Polygon([(3, 3), (3.6, 3.1), 
 
 
 def kind(parts, drive="omni", reverse=0.5):
-    return ObjectType("thing", Footprint(parts), drive, 0.5, 1.0, 1.0, 3.0, reverse)
+    thing = small_rooms.kind("thing", 1.0, drive, reverse)
+    return replace(thing, footprint=Footprint(parts), max_turn_rate=1.0)
 
 
-def scene_of(*kinds, floor=FLOOR, response=None):
-    names = tuple(f"thing_{i}" for i in range(len(kinds)))
-    return Scene("map", floor, names, kinds, (response or Response(),) * len(kinds))
+scene_of = partial(small_rooms.scene_of, floor=FLOOR)
 
 
 def true_gap(shape, pose, other, radius=0.0):
