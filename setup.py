@@ -44,7 +44,7 @@ setup(
         "safetensors>=0.4",
         "scipy>=1.11",
         "shapely>=2.1",
-        "torch>=2.2",
+        "torch>=2.9",  # for the Muon optimiser
         "tqdm>=4.60",
         "warp-lang>=1.19",  # the last release for Python 3.10, which Humble uses
     ],

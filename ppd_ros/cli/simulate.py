@@ -87,7 +87,8 @@ def _summary(results: dict[str, Outcome]) -> str:
         [
             f"{len(results) - len(failed)} of {len(results)} runs ended tidy.",
             f"The shield changed {share('shielded', 'commands')} of the commands to move.",
-            f"Recovery acted in {recovered:.1%} of runs, for {share('recovery_steps', 'steps')} of the time.",
+            f"Recovery acted in {recovered:.1%} of runs, "
+            f"for {share('recovery_steps', 'steps')} of the time.",
             *failed[:MOST_LISTED],
         ]
     )

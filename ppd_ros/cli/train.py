@@ -69,7 +69,8 @@ def run(args: argparse.Namespace) -> int:
         check = teaching.closing_check(model)
     draw_curves(teaching.curves, curves)
     labels = f", labelled {', '.join(model.labels)}" if model.labels else ""
-    print(f"Wrote {args.out} from {len(layouts.ids)} examples{labels}, and its curves to {curves}.")
+    examples = f"{len(layouts.ids)} examples" if len(layouts.ids) > 1 else "one example"
+    print(f"Wrote {args.out} from {examples}{labels}, and its curves to {curves}.")
     print(_summary(check))
     return 0
 
@@ -86,7 +87,7 @@ def _command(args: argparse.Namespace) -> str:
 def _summary(check: Check) -> str:
     runs = len(check.outcomes)
     if not runs:
-        return "The time ran out before the model was checked; give more --minutes, or use `ppd simulate`."
+        return "The time ran out before the model was checked; `ppd simulate` can check it."
     failure = next((outcome.reason for outcome in check.outcomes if outcome.reason), "")
     return (
         f"Check in simulation: {check.passed} of {runs} new messes ({check.passed / runs:.0%}) "

@@ -46,6 +46,10 @@ class Options:
 
 
 class Controller:
+    effort: list[Effort]
+    _clock: torch.Tensor  # (runs,) s left
+    _steps: int
+
     def __init__(self, model: Model, options: Options, runs: int = 1) -> None:
         self._model, self._options = model, options
         self._bodies = bodies = Bodies(model.scene, runs, options.people_distance)
@@ -141,7 +145,8 @@ class Controller:
         return self._guard(self._shape(wanted, sensed, misplacement))[:, : bodies.count]
 
     def _reset(self, progress: list[Progress], clock: torch.Tensor) -> None:
-        self._progress, self._clock, self._steps = progress, clock, 0
+        self._progress = progress
+        self._clock, self._steps = clock, 0
         self.effort = [Effort() for _ in progress]
         for run, deadline in zip(progress, clock.tolist(), strict=True):
             run.deadline = deadline
@@ -151,8 +156,8 @@ class Controller:
         if progress.recoveries:  # objects that stood in place at the start may now swap too
             self._pilot.release(run)
         poses, places = (bodies.by_run(p)[run] for p in (bodies.poses, self._pilot.places.poses))
-        unsure = float(np.median(bodies.by_run(bodies.uncertainty)[run, : bodies.count]))
-        now = Snapshot(poses, places, bodies.roles[run], misplacement, 2 * unsure)
+        unsure = bodies.by_run(bodies.uncertainty)[run]
+        now = Snapshot(poses, places, bodies.roles[run], misplacement, unsure)
         return self._rescue.attend(progress, now, wanted)
 
     def _shape(self, wanted: np.ndarray, sensed: Sensed, misplacement: np.ndarray) -> np.ndarray:

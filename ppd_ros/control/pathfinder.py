@@ -43,6 +43,11 @@ class Pathfinder:
         self._roadmap = Roadmap(self.world)
         self._corners = self.world.walls[0].reshape(-1, 2)
 
+    def look(self, roles: np.ndarray, uncertainty: np.ndarray) -> None:
+        """Sets what each body is doing, and how far [m] it may be from where it seems."""
+        self.world.roles[:] = torch.from_numpy(roles)
+        self._uncertainty = self.world.tensor(uncertainty)
+
     def warm_up(self) -> None:
         wp.load_module(search.module, device="cpu")
 
@@ -62,9 +67,8 @@ class Pathfinder:
         """The gap [m] from each pose of `path` to each body at `poses`: (samples, bodies)."""
         world = self.world
         result, lane = torch.empty(len(path.lane), world.size), world.tensor(path.lane)
-        launch(
-            measure_lane, result.shape, world.geometry, path.body, lane, world.tensor(poses), result
-        )
+        others = world.tensor(poses), self._uncertainty
+        launch(measure_lane, result.shape, world.geometry, path.body, lane, *others, result)
         return result.numpy()
 
     def _search(
@@ -92,6 +96,7 @@ class Pathfinder:
         query.root, query.target = wp.vec3(*root), wp.vec3(*end)
         query.low, query.size = wp.vec2i(*low.tolist()), wp.vec2i(*size.tolist())
         query.poses = wp.from_torch(world.tensor(poses), wp.vec3)
+        query.uncertainty = wp.from_torch(self._uncertainty)
         query.tolls = wp.from_torch(world.tensor(tolls))
         query.lanes = wp.array(np.vstack([np.empty((0, 4)), *lanes]), dtype=wp.vec4, device="cpu")
         to_go = self._roadmap.to_go(world.tensor([end[:2]] * world.size))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
-import torch
 
 from ppd_ros.control.pathfinder import LANE_STEP, Path, Pathfinder, path_through
 from ppd_ros.control.search import LOOK
@@ -27,7 +26,7 @@ class Jam:
     places: np.ndarray
     roles: np.ndarray
     stuck: list[int]  # bodies that are not in place, the most urgent first
-    clearance: float  # m, with the uncertainty of the poses
+    uncertainty: np.ndarray  # m
     thorough: bool  # bring them all in, since M did not get on after the last recovery
 
 
@@ -46,15 +45,16 @@ class Planner:
         self._no_way = False
 
     def plan(self) -> Plan:
-        jam, roles = self._jam, self._finder.world.roles
-        roles[:] = torch.from_numpy(jam.roles)
+        jam = self._jam
+        self._finder.look(jam.roles, jam.uncertainty)
         helped: list[int] = []
         cut_off = {}
         for body in jam.stuck:
             apart = np.linalg.norm(jam.poses[helped, :2] - jam.poses[body, :2], axis=1)
             if self._searches >= MOST_SEARCHES or (not jam.thorough and (apart < ONE_JAM).any()):
                 continue
-            if any(self._attempt(body, jam.clearance + error) for error in FOLLOWING_ERROR):
+            clearance = self._finder.scene.clearance + jam.uncertainty[body]
+            if any(self._attempt(body, clearance + error) for error in FOLLOWING_ERROR):
                 helped.append(body)
             elif self._no_way:
                 cut_off[body] = self._unmovable_in_way(body)
@@ -119,10 +119,10 @@ class Planner:
         return bodies[near[:, bodies].argmax(axis=0).argsort()].tolist()
 
     def _unmovable_in_way(self, body: int) -> list[int]:
-        roles = self._finder.world.roles
-        roles[roles == STILL] = DRIVEN
+        jam = self._jam
+        self._finder.look(np.where(jam.roles == STILL, DRIVEN, jam.roles), jam.uncertainty)
         path = self._way_home(body, np.full(len(self._poses), TOLL))
-        roles[:] = torch.from_numpy(self._jam.roles)
+        self._finder.look(jam.roles, jam.uncertainty)
         return self._in_way(path, STILL) if path else []
 
     def _as_far_as_needed(self, path: Path) -> Path:

@@ -15,6 +15,7 @@ from ppd_ros.physics.world import PERSON, STILL
 from ppd_ros.scene.scene import Scene
 
 OUT_OF_PLACE = 0.6  # tolerances
+UNDER_WAY = 0.005  # m by which a sensed pose grows less certain once the object moves
 IN_THE_WAY = 0.15  # m from the straight way to its place
 
 
@@ -26,7 +27,7 @@ class Snapshot:
     places: np.ndarray
     roles: np.ndarray
     misplacement: np.ndarray  # in tolerances
-    uncertainty: float  # m, for two objects together
+    uncertainty: np.ndarray  # m
 
 
 class Rescue:
@@ -73,7 +74,7 @@ class Rescue:
             now.places.astype(float),
             now.roles.copy(),
             stuck[np.argsort(-urgency)].tolist(),
-            self._scene.clearance + now.uncertainty,
+            now.uncertainty + UNDER_WAY * now.uncertainty.any(),
             thorough,
         )
         if self._workers:
@@ -84,7 +85,7 @@ class Rescue:
 
     def _explain(self, now: Snapshot) -> str:
         body = int(now.misplacement.argmax())
-        self._explainer.world.roles.numpy()[:] = now.roles
+        self._explainer.look(now.roles, now.uncertainty)
         straight = path_through(body, np.array([now.poses[body], now.places[body]]), 0.0)
         gaps = self._explainer.gaps(straight, now.poses).min(axis=0)
         others = [int(k) for k in gaps.argsort()[:3] if gaps[k] < IN_THE_WAY]

@@ -37,6 +37,7 @@ class Query:
     low: wp.vec2i  # the lattice's first cell, and its size
     size: wp.vec2i
     poses: wp.array[wp.vec3]
+    uncertainty: wp.array[float]  # m, of each of those
     tolls: wp.array[float]  # how many times dearer it is to pass through each body
     lanes: wp.array[wp.vec4]  # poses that others will pass, each with that body's index
     to_go: wp.array[wp.vec2]  # from the roadmap's nodes to the target
@@ -82,7 +83,8 @@ def _slack(g: Geometry, q: Query, pose: wp.vec3) -> wp.vec3:
     hard, soft, toll = gap_to_walls(g, q.body, pose, LOOK), float(LOOK), float(0.0)
     for j in range(g.bodies[q.body].first, g.bodies[q.body].end):
         if j != q.body and g.roles[j] != ABSENT:
-            gap = gap_between(g, q.body, pose, j, q.poses[j], LOOK)
+            unsure = q.uncertainty[j]
+            gap = gap_between(g, q.body, pose, j, q.poses[j], LOOK + unsure) - unsure
             if g.roles[j] == DRIVEN:
                 soft = wp.min(soft, gap)
                 toll += wp.where(gap < margin, q.tolls[j], 0.0)
@@ -114,7 +116,7 @@ def _slide(g: Geometry, q: Query, start: wp.vec3, end: wp.vec3) -> float:
 
 
 @wp.func
-def _corners(base: Base, start: wp.vec3, end: wp.vec3):
+def _corners(base: Base, start: wp.vec3, end: wp.vec3) -> tuple[wp.vec3, wp.vec3, wp.vec3]:
     """The three poses that a hop passes after `start`, with headings that do not jump."""
     change = end - start
     heading = start[2]
@@ -322,10 +324,12 @@ def measure_lane(
     body: int,
     lane: wp.array[wp.vec3],
     poses_in: wp.array[wp.vec3],
+    uncertainty_in: wp.array[float],
     gaps_out: wp.array2d[float],
 ) -> None:
     """The gap between `body` at each pose of `lane` and every other body."""
     k, j = wp.tid()
     gaps_out[k, j] = LOOK
     if j != body and g.roles[j] != ABSENT:
-        gaps_out[k, j] = gap_between(g, body, lane[k], j, poses_in[j], LOOK)
+        unsure = uncertainty_in[j]
+        gaps_out[k, j] = gap_between(g, body, lane[k], j, poses_in[j], LOOK + unsure) - unsure

@@ -47,7 +47,9 @@ def load_model(path: Path) -> Model:
     try:
         arrangements = tuple(
             Arrangement(
-                **entry, **{n: tensors.pop(f"arrangements.{k}.{n}").numpy() for n in ARRAYS}
+                entry["label"],
+                entry["count"],
+                *(tensors.pop(f"arrangements.{k}.{name}").numpy() for name in ARRAYS),
             )
             for k, entry in enumerate(description["arrangements"])
         )

@@ -79,7 +79,7 @@ def _fits(scene: Scene, places: np.ndarray, present: np.ndarray) -> bool:
 def _draws(
     model: Model, poses: np.ndarray, rng: np.random.Generator, label: str | None
 ) -> list[int]:
-    """Arrangements as often as the examples show them, but first the nearest of the first's label."""
+    """Arrangements as often as the examples show them. The first is its label's nearest."""
     choices = model.labelled(label)
     counts = np.array([model.arrangements[k].count for k in choices])
     draws = rng.choice(choices, MOST_DRAWS, p=counts / counts.sum()).tolist()

@@ -58,10 +58,9 @@ class Model:
             odd = ", ".join(sorted(set(scene.names) ^ set(self.scene.names)))
             raise PpdError(f"the scene and the model do not both have {odd}; retrain")
         order = [scene.names.index(name) for name in self.scene.names]
-        types, responses = ([field[k] for k in order] for field in (scene.types, scene.responses))
-        scene = replace(
-            scene, names=self.scene.names, types=tuple(types), responses=tuple(responses)
-        )
+        types = tuple(scene.types[k] for k in order)
+        responses = tuple(scene.responses[k] for k in order)
+        scene = replace(scene, names=self.scene.names, types=types, responses=responses)
         for name, new, old in zip(scene.names, scene.types, self.scene.types, strict=True):
             if (new.name, new.symmetry) != (old.name, old.symmetry):
                 raise PpdError(f"the scene changes the type or symmetry of {name}; retrain")

@@ -218,7 +218,7 @@ class Roadmap:
         launch(_link, self._costs.shape, world.geometry, self.graph, bodies, self._costs)
 
     def to_go(self, ends: torch.Tensor) -> torch.Tensor:
-        """The cost and length (bodies, nodes, 2) [m] from each node to each body's end point (bodies, 2)."""
+        """The cost and length [m] from each node to each body's end point: (bodies, nodes, 2)."""
         world = self.world
         done, result = world.empty(self._size, dtype=torch.bool).zero_(), world.empty(self._size, 2)
         launch(_dijkstra, world.size, world.geometry, self.graph, self._costs, ends, done, result)

@@ -61,14 +61,16 @@ def nearest_on_segment(point: wp.vec2, start: wp.vec2, end: wp.vec2) -> wp.vec2:
 
 
 @wp.func
-def near(center: wp.vec2, radius: float, layer: int):
+def near(center: wp.vec2, radius: float, layer: int) -> tuple[wp.vec3, wp.vec3]:
     """The corners of a box for a tree search."""
     middle = wp.vec3(center[0], center[1], float(layer) * LAYER)
     return middle - wp.vec3(radius, radius, 1.0), middle + wp.vec3(radius, radius, 1.0)
 
 
 @wp.func
-def _against_edges(g: Geometry, a: Part, pose_a: wp.vec3, b: Part, pose_b: wp.vec3):
+def _against_edges(
+    g: Geometry, a: Part, pose_a: wp.vec3, b: Part, pose_b: wp.vec3
+) -> tuple[Witness, Witness]:
     """a's vertices against b's edges: the nearest pair, and the edge of least overlap."""
     origin = rotated(planar(pose_a - pose_b), -pose_b[2])
     cos, sin = wp.cos(pose_a[2] - pose_b[2]), wp.sin(pose_a[2] - pose_b[2])

@@ -44,7 +44,8 @@ def simulate(
     pinned: Collection[str] = (),
     until: float = np.inf,
 ) -> Iterator[Outcome]:
-    """Tidies from each of `starts` (runs, objects, 3). It stops early at `time.monotonic()` `until`."""
+    """Tidies from each of `starts` (runs, objects, 3). It stops when `time.monotonic()`
+    passes `until`."""
     scene = model.scene
     batches = -(-len(starts) // max(1, BATCH // len(scene.names)))
     size = -(-len(starts) // batches)
@@ -100,8 +101,8 @@ def _play(
         late = len(samples) * stride * period > LONGEST_RUN
         for _ in range(stride):
             commands = np.zeros_like(poses) if late else controller.step(Sensed(poses, velocities))
-            flat = (values.reshape(-1, 3) for values in (poses, velocities, commands))
-            poses, velocities = (v.reshape(poses.shape) for v in drives.advance(*flat, period))
+            x, v, u = (values.reshape(-1, 3) for values in (poses, velocities, commands))
+            poses, velocities = (a.reshape(poses.shape) for a in drives.advance(x, v, u, period))
         samples.append(poses)
         over = np.array([late or status.phase != "tidying" for status in controller.status])
         resting = ~(np.abs(velocities) > AT_REST).any(axis=(1, 2))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import shapely
@@ -51,8 +52,8 @@ class Furnisher:
         rate = float(np.clip(rng.uniform(0.25, 0.55) / footprint.reach, 0.4, 2.2))
         reverse = 0.0 if diff and rng.random() < 0.15 else speed
         accels = rng.uniform(0.7, 1.5), rng.uniform(2.0, 4.5)
-        drive = "diff" if diff else "omni"
-        return ObjectType("", footprint, drive, speed, rate, *accels, reverse, symmetry)  # type: ignore[arg-type]
+        drive: Literal["omni", "diff"] = "diff" if diff else "omni"
+        return ObjectType("", footprint, drive, speed, rate, *accels, reverse, symmetry)
 
     def _small_type(self) -> ObjectType:
         rng = self._rng
@@ -77,7 +78,7 @@ class Furnisher:
 
     def _rows(self, most: int) -> Group:
         rng, kind = self._rng, self._any_small()
-        across = rng.integers(min(3, most), min(10, most) + 1)
+        across = int(rng.integers(min(3, most), min(10, most) + 1))
         deep = max(1, most // across) if rng.random() < 0.6 else 1
         pitch = extent(kind) + [rng.uniform(0.3, 1.0), self._gap()]
         if kind.drive == "diff":  # it needs room to turn between rows, or where it stands
@@ -88,7 +89,7 @@ class Furnisher:
         return Group([kind] * len(poses), np.array(poses, float))
 
     def _ring(self, most: int) -> Group:
-        kind, count = self._any_small(), min(most, self._rng.integers(5, 19))
+        kind, count = self._any_small(), min(most, int(self._rng.integers(5, 19)))
         radius = (2 * kind.footprint.reach + self._gap()) / (2 * np.sin(np.pi / max(count, 2)))
         angles = np.arange(count) * 2 * np.pi / count
         yaws = angles + self._rng.choice([0, np.pi])
@@ -113,7 +114,7 @@ class Furnisher:
         (length, width), gap = extent(self._table), self._gap()
         setback = (width + extent(seat)[0]) / 2 + self._gap()
         pitch = length + (gap if rng.random() < 0.5 else rng.uniform(0.5, 1.0))
-        across, rows = min(most // 2, rng.integers(1, 5)), [(0.0, 1)]
+        across, rows = min(most // 2, int(rng.integers(1, 5))), [(0.0, 1)]
         if most >= 4 * across:
             spacing = setback + width + rng.uniform(0.7, 1.4)
             in_rows = [(k * spacing, 1) for k in range(min(4, most // (2 * across)))]
@@ -129,7 +130,7 @@ class Furnisher:
     def _tucked(self, most: int) -> Group:
         """Seats under a table top, between its legs."""
         rng = self._rng
-        size, count = rng.uniform(0.36, 0.46), rng.integers(1, 3)
+        size, count = rng.uniform(0.36, 0.46), int(rng.integers(1, 3))
         pitch, width = size + rng.uniform(0.08, 0.2), rng.uniform(0.8, 1.0)
         length = count * pitch + 0.26
         legs = [Part(box(0.06, 0.06) + corner) for corner in box(length - 0.08, width - 0.08)]

@@ -33,7 +33,7 @@ def generate(rng: np.random.Generator, *, divided: bool) -> Room:
 def _attempt(rng: np.random.Generator, divided: bool) -> Room | None:
     sizes = [(1, 4), (4, 12), (12, 32), (32, 100), (100, 201)]
     odds = [0.08, 0.77, 0.15, 0, 0] if divided else [0.04, 0.44, 0.44, 0.07, 0.01]
-    wanted = rng.integers(*sizes[rng.choice(len(sizes), p=odds)])
+    wanted = int(rng.integers(*sizes[rng.choice(len(sizes), p=odds)]))
     furnisher = Furnisher(
         rng, rng.choice([0, 0.5, 1], p=[0.3, 0.1, 0.6] if divided else [0.65, 0.1, 0.25])
     )

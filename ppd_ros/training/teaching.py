@@ -71,7 +71,7 @@ class Teaching:
         self._stop = self._began + (1 - CHECK_SHARE) * (self.until - self._began)
 
     def default_recipe(self, pretrained: Path) -> Model:
-        """Tuned steering is kept only where it does better than the pretrained on the same messes."""
+        """Tuned steering is kept only if it beats the pretrained on the same messes."""
         network = load_steering(pretrained)
         best = self._with_destination(copy.deepcopy(network))
         trainer = Trainer(network.to(self.device), self._rooms, self._rng, streams=6)
@@ -144,5 +144,6 @@ class Teaching:
         outcomes = list(simulate(model, starts, options, until=until))
         passed = [o for o in outcomes if o.tidy and least_gap(self.scene, o.run.poses[::2]) > 0]
         check = Check(outcomes, len(passed), sum(not o.effort.recovery_steps for o in passed))
-        self._plot("share tidy without recovery", check.merit[0])
+        if outcomes:
+            self._plot("share tidy without recovery", check.merit[0])
         return check

@@ -26,7 +26,8 @@ class Trainer:
         streams: int,
     ) -> None:
         self.network, self._rooms, self._rng = network, rooms, rng
-        hidden, rest = [], []
+        hidden: list[nn.Parameter] = []
+        rest: list[nn.Parameter] = []
         for name, weights in network.named_parameters():
             (hidden if weights.ndim == 2 and "output" not in name else rest).append(weights)
         self.optimizers = (
