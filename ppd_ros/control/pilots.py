@@ -36,7 +36,7 @@ class Pilot:
         world = self._roadmap.world
         self.places: Places = survey(self._roadmap, world.local(places))
         self._free, self._taken = (world.tensor(m.ravel(), torch.bool) for m in (~settled, taken))
-        self._match(poses, np.ones(len(world.scenes), bool))
+        self._match(poses, np.ones(len(world.scenes), bool), tiled=False)
 
     def release(self, run: int) -> None:
         """Lets every body of `run` change places."""
@@ -62,11 +62,11 @@ class Pilot:
 
     def reconsider(self, poses: torch.Tensor, runs: np.ndarray) -> None:
         """Matches objects to places again, in the `runs` (a mask)."""
-        self._match(poses, runs)
+        self._match(poses, runs, tiled=True)
 
-    def _match(self, poses: torch.Tensor, runs: np.ndarray) -> None:
+    def _match(self, poses: torch.Tensor, runs: np.ndarray, *, tiled: bool) -> None:
         free = self._free & torch.from_numpy(runs)[self._roadmap.world.run_of]
-        order = match(self._roadmap, poses, self.places, free, self._taken)
+        order = match(self._roadmap, poses, self.places, free, self._taken, tiled)
         self.places, self._taken = self.places.reordered(order), self._taken[order]
 
     def commands(self, state: State, aims: Aims, clock: torch.Tensor) -> torch.Tensor:

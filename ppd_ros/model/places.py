@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import warp as wp
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.physics.drives import planar, rotated
@@ -24,6 +25,7 @@ ENTRY_STEP, ENTRY_STEPS = 0.05, 50  # m, and how many, in which a way out of a p
 ENTRY_SLACK = 0.2  # m beyond where turning becomes possible, since bodies arrive off the axis
 ENTERING = 0.3  # m from a place, beyond its straight approach
 ROUTED_GROUP = 40  # larger groups of like objects are matched by straight distances
+TILE = 128  # bodies
 LOYALTY = 0.04  # share of its cost by which a body prefers the place that it has
 NO_WAY = 1.0e3  # m, in place of an infinite cost
 
@@ -133,12 +135,14 @@ def match(
     places: Places,
     free: torch.Tensor | None = None,
     taken: torch.Tensor | None = None,
+    tiled: bool = False,
 ) -> torch.Tensor:
     """The order in which like bodies take the places, by least squared distance.
 
     Squares make paths that do not cross, and send the first through a door the deepest.
     Only bodies that are `free` change places, and they avoid places that are `taken`. Bodies that
-    are not driven get the places left over.
+    are not driven get the places left over. A `tiled` match only mends an earlier one among
+    neighbours, in a time that grows no faster than the room.
     """
     world = roadmap.world
     groups, pairs = _groups(world)
@@ -159,15 +163,27 @@ def match(
         chosen = np.flatnonzero(may_change[members])
         if len(chosen) < 2 or not driven[members].any():
             continue
-        if count <= ROUTED_GROUP:
-            costs = lengths[used - count**2 : used].reshape(count, count).astype(float) ** 2
-        else:
-            costs = np.square(here[members, None] - there[None, members]).sum(axis=-1)
-        costs[np.diag_indices(count)] *= 1 - LOYALTY
-        costs = (costs + avoided[members]) * driven[members, None]
-        columns = linear_sum_assignment(costs[np.ix_(chosen, chosen)])[1]
-        order[members[chosen]] = members[chosen[columns]]
+        # The cuts between tiles turn from call to call, as the bodies move.
+        tiles = _tiles(here[members], chosen, 1e3 * here[members].sum()) if tiled else [chosen]
+        for tile in tiles:
+            bodies = members[tile]
+            if count <= ROUTED_GROUP:
+                table = lengths[used - count**2 : used].reshape(count, count)
+                costs = table[np.ix_(tile, tile)].astype(float) ** 2
+            else:
+                costs = cdist(here[bodies], there[bodies], "sqeuclidean")
+            costs[np.diag_indices(len(tile))] *= 1 - LOYALTY
+            costs = (costs + avoided[bodies]) * driven[bodies, None]
+            order[bodies] = bodies[linear_sum_assignment(costs)[1]]
     return world.tensor(order, torch.int64)
+
+
+def _tiles(points: np.ndarray, chosen: np.ndarray, angle: float) -> list[np.ndarray]:
+    """Halves `chosen` across `angle`, and the halves across that, until each is small."""
+    if len(chosen) <= TILE:
+        return [chosen]
+    halves = np.array_split(chosen[np.argsort(points[chosen] @ [np.cos(angle), np.sin(angle)])], 2)
+    return [tile for half in halves for tile in _tiles(points, half, angle + np.pi / 2)]
 
 
 @lru_cache(maxsize=4)
