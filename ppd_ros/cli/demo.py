@@ -61,7 +61,7 @@ def run(args: argparse.Namespace) -> int:
             return status  # it has said why
         remote.find(EXIT_WITHIN)
         began = time.monotonic()
-        outcome = tidy(remote, patience=0.0)
+        outcome = tidy(remote, patience=READY_WITHIN)
         path = observer.path(began, time.monotonic())
 
     from ppd_ros.evaluation.animation import animate

@@ -26,6 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if not args.wait >= 0:
+        raise PpdError(f"--wait is {args.wait:g}; it must be 0 or more seconds")
     require_ros()
     from ppd_ros.ros.remote import Remote
     from ppd_ros.ros.session import connect
@@ -55,7 +57,7 @@ def tidy(remote: Remote, patience: float) -> State:
         print(remote.start(patience), flush=True)
         return _show(remote)
     except (KeyboardInterrupt, OSError):
-        print(f"\n{remote.trigger('stop').message}", file=sys.stderr)
+        print(f"\n{remote.stop()}", file=sys.stderr)
         raise
 
 

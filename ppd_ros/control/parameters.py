@@ -155,8 +155,8 @@ def typed(name: str, value: Any, field: dataclasses.Field) -> Any:
     return tuple(_scalar(name, item, kind) for item in value if item != "")
 
 
-def _scalar(name: str, value: Any, kind: type) -> Any:
-    if type(value) is kind or (type(value) is int and kind in (float, str)):
+def _scalar(name: str, value: Any, kind: Any) -> Any:
+    if type(value) in ((kind, int) if kind in (float, str) else (kind,)):
         return kind(value)
     wanted = {bool: "true or false", int: "a whole number", float: "a number", str: "quoted text"}
     raise PpdError(f"parameter {name} has the value {value!r}; it must be {wanted[kind]}")

@@ -16,6 +16,7 @@ from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.findings import Finding, publisher_findings, sensing_findings
 from ppd_ros.ros.heartbeat import ROSTER
 from ppd_ros.ros.inputs import full_name
+from ppd_ros.ros.isolation import SIMULATED
 from ppd_ros.ros.observer import Observer
 from ppd_ros.ros.remote import Remote
 from ppd_ros.ros.session import Session, ros_time
@@ -107,6 +108,7 @@ class Checkup:
                 if report.subject in other.split("/")
                 and set(types) & set(POSE_TYPES.values())
                 and self._node.count_publishers(other)
+                and SIMULATED not in other.split("/")
             ]
             offered = [each.topic_type for each in publishers]
             report.findings.extend(publisher_findings(topic, wanted[relative], offered, similar))

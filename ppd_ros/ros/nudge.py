@@ -9,6 +9,7 @@ import numpy as np
 from std_msgs.msg import Bool
 
 from ppd_ros.control.parameters import Parameters
+from ppd_ros.control.supervisor_interlocks import Interlocks
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.checkup import Checkup
 from ppd_ros.ros.findings import Finding, nudge_findings
@@ -37,6 +38,8 @@ class Nudger:
         self._present = ~np.isin(scene.names, parameters.node.absent)
         topic = parameters.node.emergency_stop_topic
         listen(session.node, Bool, topic, self._on_emergency_stop, once=True)
+        self._interlocks = Interlocks(parameters.supervisor)
+        listen(session.node, Bool, parameters.node.dead_man_topic, self._on_dead_man)
 
     def nudge(self, index: int) -> Iterator[Finding]:
         scene, kind = self._scene, self._scene.types[index]
@@ -66,6 +69,7 @@ class Nudger:
                 f"a nudge needs {ROOM_NEEDED} m round every object, and one has {gap:.2f} m; "
                 "spread them out"
             )
+        self._check_safe()  # a refusal must not even send zeros, which would disturb a run
         bases = self._checkup.bases
         speed = max(*command[:2], command[2] * self._reach.max())
         until = time.monotonic() + TRAVEL / speed + self._parameters.supervisor.motor_lag
@@ -84,6 +88,10 @@ class Nudger:
             raise KeyboardInterrupt
         if self._emergency:
             raise PpdError("the emergency stop is engaged, so nothing more is nudged")
+        if self._parameters.supervisor.dry_run:
+            raise PpdError("dry_run is set, so nothing is nudged")
+        if withheld := self._interlocks.dead_man(time.monotonic()):
+            raise PpdError(f"{withheld}, so nothing more is nudged")
         if self._checkup.remote.running:
             raise PpdError("a run is under way, so nothing more is nudged")
         if unseen := self._checkup.unseen(self._present):
@@ -102,3 +110,6 @@ class Nudger:
 
     def _on_emergency_stop(self, message: Bool) -> None:
         self._emergency |= message.data
+
+    def _on_dead_man(self, message: Bool) -> None:
+        self._interlocks.held_at = time.monotonic() if message.data else -np.inf

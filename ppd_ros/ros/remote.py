@@ -14,12 +14,13 @@ from std_srvs.srv import Trigger
 
 from ppd_ros.control.supervisor_state import State
 from ppd_ros.errors import PpdError
-from ppd_ros.ros.heartbeat import HEARTBEAT
+from ppd_ros.ros.heartbeat import EXITING, HEARTBEAT
 from ppd_ros.ros.session import LATCHED, Session
 
 ANSWER_TIMEOUT = 10.0  # s; choosing a layout for a large room on a busy machine takes seconds
 GONE_AFTER = 5.0  # s without a heartbeat
 POLL = 0.1  # s
+ATTEMPTS, RETRY = 6, 0.25  # s apart; one late pose is enough for a start to be refused
 
 
 class Remote:
@@ -66,19 +67,33 @@ class Remote:
         return self._call(name, Trigger.Request())
 
     def start(self, patience: float) -> str:
-        """Waits up to `patience` [s] for a node that is `waiting`, then asks once.
+        """Waits up to `patience` [s] for a node that is `waiting`, and begins a run.
 
-        It does not ask again: releasing an emergency stop must never be what starts a run.
         Afterwards `state` is of the new run, or None until that is heard.
         """
         self._session.spin(patience, lambda: self.state and self.state.word != "waiting")
-        self._heed_signal()
-        before, self.state = self.state, None
-        reply = self.trigger("start")
-        if not reply.success:
+        for _ in range(ATTEMPTS):
+            self._heed_signal()
+            before, self.state = self.state, None
+            try:
+                reply = self.trigger("start")
+            except PpdError:
+                self.stop()  # or a node that is merely slow would start with nobody watching
+                raise
+            if reply.success:
+                return reply.message
             self.state = self.state or before
-            raise PpdError(f"the node refuses to start: {reply.message}")
-        return reply.message
+            if "emergency" in reply.message:  # releasing it must never be what starts a run
+                break
+            self._session.spin(RETRY)
+        raise PpdError(f"the node refuses to start: {reply.message}")
+
+    def stop(self) -> str:
+        future = self._clients["stop"].call_async(Trigger.Request())
+        self._session.spin(ANSWER_TIMEOUT, lambda: future.done() or self.state == EXITING)
+        if future.done():
+            return future.result().message
+        return str(EXITING) if self.state == EXITING else "tidy/stop did not answer"
 
     def set(self, name: str, value: Any) -> None:
         request = SetParameters.Request(

@@ -20,7 +20,7 @@ from ppd_ros.errors import PpdError
 from ppd_ros.ros.bases import TYPES
 from ppd_ros.ros.declare import declare_settings
 from ppd_ros.ros.isolation import SIMULATED, is_simulated
-from ppd_ros.ros.session import LATCHED, Session, connect, exit_status, ros_time
+from ppd_ros.ros.session import LATCHED, Session, ros_time, run_node
 from ppd_ros.ros.startup import find_scene
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import read_starts
@@ -133,22 +133,21 @@ def first_poses(scene: Scene, stage: StageSettings, seed: int) -> np.ndarray:
     return np.where(np.isin(scene.names, stage.absent)[:, None], np.nan, poses)
 
 
-def run() -> None:
-    with connect("room", SIMULATED, sys.argv[1:]) as session:
-        namespace = session.node.get_namespace()
-        if not is_simulated(namespace):
-            raise PpdError(
-                f"the namespace is {namespace}; it must end in /{SIMULATED}, so that simulated "
-                "poses can never steer real bases"
-            )
-        stage, settings = declare_settings(session.node, StageSettings(), RoomSettings())
-        scene = find_scene(stage.model, stage.scene)
-        room = SimulatedRoom(scene, first_poses(scene, stage, settings.seed), settings)
-        RoomNode(session, scene, room, stage).run()
+def run(session: Session) -> None:
+    namespace = session.node.get_namespace()
+    if not is_simulated(namespace):
+        raise PpdError(
+            f"the namespace is {namespace}; it must end in /{SIMULATED}, so that simulated "
+            "poses can never steer real bases"
+        )
+    stage, settings = declare_settings(session.node, StageSettings(), RoomSettings())
+    scene = find_scene(stage.model, stage.scene)
+    room = SimulatedRoom(scene, first_poses(scene, stage, settings.seed), settings)
+    RoomNode(session, scene, room, stage).run()
 
 
 def main() -> int:
-    return exit_status("room_node", run)
+    return run_node("room_node", "room", SIMULATED, run)
 
 
 if __name__ == "__main__":

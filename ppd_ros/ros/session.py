@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import argparse
+import itertools
 import signal
 import sys
 import time
@@ -16,6 +18,7 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.qos import DurabilityPolicy, QoSProfile
 from rclpy.signals import SignalHandlerOptions
+from rclpy.validate_namespace import validate_namespace
 
 from ppd_ros.errors import PpdError
 
@@ -60,21 +63,27 @@ class Session:
 
 
 @contextmanager
-def connect(name: str, namespace: str = "", arguments: Sequence[str] = ()) -> Iterator[Session]:
+def connect(
+    name: str,
+    namespace: str = "",
+    arguments: Sequence[str] = (),
+    signals: Sequence[int] = STOP_SIGNALS,
+) -> Iterator[Session]:
     """A session for the node `name`, given the command line's `--ros-args`.
 
     rclpy's own signal handlers shut the context down at once, after which no zero command can be
-    published. Ours only set `Session.interrupted`.
+    published. Ours, for `signals`, only set `Session.interrupted`.
     """
     try:
         rclpy.init(args=[name, *arguments], signal_handler_options=SignalHandlerOptions.NO)
     except RuntimeError as error:
-        raise PpdError(f"ROS cannot start: {error}") from error
+        raise PpdError(f"ROS refuses its arguments or environment: {error}") from error
     handlers = {}
     try:
+        validate_namespace("/" + namespace.removeprefix("/"))
         node = Node(name, namespace=namespace, automatically_declare_parameters_from_overrides=True)
         session = Session(node)
-        handlers = {number: signal.signal(number, session.interrupt) for number in STOP_SIGNALS}
+        handlers = {number: signal.signal(number, session.interrupt) for number in signals}
         try:
             yield session
         finally:
@@ -87,10 +96,21 @@ def connect(name: str, namespace: str = "", arguments: Sequence[str] = ()) -> It
             signal.signal(number, handler)
 
 
-def exit_status(program: str, run: Callable[[], None]) -> int:
-    """Runs a node's program. Bad input gives one message and status 2, as it does for `ppd`."""
+def run_node(program: str, name: str, namespace: str, run: Callable[[Session], None]) -> int:
+    """A node's `main`. Bad input gives one message and status 2, as it does for `ppd`."""
+    # ROS would pass over a `-p dry_run:=true` that does not follow `--ros-args`.
+    own = list(itertools.takewhile("--ros-args".__ne__, sys.argv[1:]))
+    argparse.ArgumentParser(
+        program,
+        usage="%(prog)s --ros-args [-p NAME:=VALUE]... [--params-file YAML]",
+        description=sys.modules[run.__module__].__doc__,
+        epilog="docs/node.md lists the parameters.",
+    ).parse_args(own)
     try:
-        run()
+        with connect(name, namespace, sys.argv[1:]) as session:
+            if not isinstance(value := session.node.get_parameter("use_sim_time").value, bool):
+                raise PpdError(f"parameter use_sim_time is {value!r}; it must be true or false")
+            run(session)
     except PpdError as error:
         print(f"{program}: {error}", file=sys.stderr)
         return 2

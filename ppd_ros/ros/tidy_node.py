@@ -24,18 +24,21 @@ from ppd_ros.control.supervisor_state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.declare import given_parameters
-from ppd_ros.ros.heartbeat import Heartbeat
+from ppd_ros.ros.heartbeat import EXITING, Heartbeat
 from ppd_ros.ros.inputs import full_name, listen, listen_to_sources
 from ppd_ros.ros.pace import Pace
 from ppd_ros.ros.recording import Recording
 from ppd_ros.ros.reports import Reports, StateTopic
-from ppd_ros.ros.session import Session, connect, exit_status, ros_time
+from ppd_ros.ros.session import Session, ros_time, run_node
 from ppd_ros.ros.startup import supervise
 
 if TYPE_CHECKING:
     from ppd_ros.control.supervisor import Supervisor
 
 LOOKS_PER_STEP = 4  # bases whose subscribers are looked up in one period between runs
+# s. The executor gives up Python's lock for every message, and while recovery plans in its thread
+# would wait the default 5 ms each time to get it back.
+SWITCH_INTERVAL = 2e-4
 NO_CLOCK = "use_sim_time is set, and time stands still on /clock"
 
 
@@ -88,7 +91,7 @@ class TidyNode:
         finally:
             self._bases.stop_for_good(self._supervisor.commanded)
             self._heartbeat.beat(False)
-            self._state.publish(State("stopped", "since the node is exiting"))
+            self._state.publish(EXITING)
 
     def _step(self) -> None:
         self._bases.send(self._supervisor.step(ros_time(self._node)))
@@ -101,13 +104,17 @@ class TidyNode:
         state = self._supervisor.state
         if self._pace.stalled and state.word in ("waiting", "ready", "tidying", "paused"):
             return State("paused" if self._supervisor.running else "waiting", NO_CLOCK)
-        if state.word == "ready" and (deaf := self._deaf_bases()):
-            return State("waiting", deaf)
+        if state.word == "ready" and (miswired := self._miswired()):
+            return State("waiting", miswired)
         return state
 
-    def _deaf_bases(self) -> str:
-        if self._pace.simulated or not self._bases.each:  # a bag that is played has no bases
+    def _miswired(self) -> str:
+        """What forbids a start that only the ROS graph shows."""
+        # A bag that is played has no bases, and may hold an earlier node's heartbeat.
+        if self._pace.simulated or not self._bases.each:
             return ""
+        if self._heartbeat.rivalled:
+            return "another tidy node runs in this namespace; end one of them"
         names = self._supervisor.scene.names
         driven = ~np.isin(names, [*self._settings.absent, *self._settings.pinned])
         return describe(names, driven, lambda index: self._bases.each[index].problem)
@@ -119,8 +126,8 @@ class TidyNode:
             for base in self._bases.each:
                 if base.problem:
                     base.discover()
-            if deaf := self._deaf_bases():
-                raise PpdError(deaf)
+            if miswired := self._miswired():
+                raise PpdError(miswired)
         settings = self._settings
         self._supervisor.ask(settings.label, settings.absent, settings.pinned)
         answer = self._supervisor.start(ros_time(self._node))
@@ -199,17 +206,17 @@ def _answer(
     return reply
 
 
-def run() -> None:
-    with connect("tidy", arguments=sys.argv[1:]) as session:
-        supervisor, parameters = supervise(session.node)
-        with closing(Recording(session.node)) as recording:
-            node = TidyNode(session, parameters, supervisor, recording)
-            gc.freeze()  # a full collection of PyTorch's objects would take more than a period
-            node.run()
+def run(session: Session) -> None:
+    supervisor, parameters = supervise(session.node)
+    with closing(Recording(session.node)) as recording:
+        node = TidyNode(session, parameters, supervisor, recording)
+        gc.freeze()  # a full collection of PyTorch's objects would take more than a period
+        sys.setswitchinterval(SWITCH_INTERVAL)
+        node.run()
 
 
 def main() -> int:
-    return exit_status("tidy_node", run)
+    return run_node("tidy_node", "tidy", "", run)
 
 
 if __name__ == "__main__":

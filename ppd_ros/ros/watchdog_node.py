@@ -15,7 +15,7 @@ from ppd_ros.control.parameters import BaseSettings
 from ppd_ros.ros.bases import ZERO, Base
 from ppd_ros.ros.declare import declare_settings
 from ppd_ros.ros.heartbeat import HEARTBEAT, ROSTER
-from ppd_ros.ros.session import LATCHED, Session, connect, exit_status
+from ppd_ros.ros.session import LATCHED, Session, run_node
 from ppd_ros.sensing.settings import check_settings, setting
 
 PERIOD = 0.025  # s between looks at the heartbeat
@@ -86,14 +86,13 @@ class Watchdog:
             self._bases[topic] = Base(self._node, BaseSettings(topic, roster[topic]))
 
 
-def run() -> None:
-    with connect("tidy_watchdog", arguments=sys.argv[1:]) as session:
-        (settings,) = declare_settings(session.node, WatchdogSettings())
-        Watchdog(session, settings).run()
+def run(session: Session) -> None:
+    (settings,) = declare_settings(session.node, WatchdogSettings())
+    Watchdog(session, settings).run()
 
 
 def main() -> int:
-    return exit_status("watchdog_node", run)
+    return run_node("watchdog_node", "tidy_watchdog", "", run)
 
 
 if __name__ == "__main__":

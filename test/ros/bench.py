@@ -24,7 +24,7 @@ PATIENCE = 120.0  # s; only a failing test waits this long, and a cold start com
 class Bench:
     def __init__(self, stack, namespace):
         self.namespace, self._stack, self._processes = namespace, stack, []
-        self.session = stack.enter_context(connect("bench", namespace))
+        self.session = stack.enter_context(connect("bench", namespace, signals=()))
         self.node, self.remote = self.session.node, Remote(self.session)
 
     def spawn(self, *arguments):

@@ -8,8 +8,10 @@ pytest.importorskip("rclpy")
 from bench import Room
 from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
+from std_msgs.msg import Bool
 
 from ppd_ros.ros.findings import nudge_findings
+from ppd_ros.ros.session import LATCHED
 from ppd_ros.scene.poses import transform
 from ppd_ros.scene.scene_file import read_scene
 
@@ -37,9 +39,11 @@ def room(bench, tmp_path):
 
 
 def doctor(bench, scene, *options):
-    return bench.finish(
-        bench.ppd("doctor", "--scene", scene, "--namespace", bench.namespace, *options)
-    )
+    """A loaded machine may well deliver a pose late, which is not what these tests are about."""
+    settings = scene.with_name("params.yaml")
+    settings.write_text("tidy: {ros__parameters: {pose_timeout: 1.0}}")
+    where = ("--scene", scene, "--params-file", settings, "--namespace", bench.namespace)
+    return bench.finish(bench.ppd("doctor", *where, *options))
 
 
 def test_each_fault_gets_its_fix_and_nothing_is_nudged_past_one(bench, room, tmp_path):
@@ -65,6 +69,13 @@ def test_a_nudge_finds_crossed_wires_and_leaves_the_bases_stopped(bench, room, t
     assert "nudging a\n  error: its commands move b" in output
     assert "nudging b\n  error: it turns clockwise" in output
     assert not room.moving()
+
+
+def test_a_latched_emergency_stop_forbids_a_nudge(bench, room, tmp_path):
+    bench.node.create_publisher(Bool, "tidy/emergency_stop", LATCHED).publish(Bool(data=True))
+    status, output = doctor(bench, tmp_path / "scene.yaml", "--nudge")
+    assert status == 2 and "the emergency stop is engaged" in output
+    assert room.command_count() == 0
 
 
 def sensed_moves(marker=0.0, signs=(1, 1, 1)):

@@ -47,3 +47,9 @@ def test_the_bases_stop_when_the_node_ends(bench, dining, ending, status):
 def test_bad_input_gives_one_message(bench, program, parameters, message):
     status, output = bench.finish(bench.start_node(program, **parameters))
     assert status == 2 and message in output and len(output.splitlines()) == 1
+
+
+def test_a_parameter_that_ros_would_pass_over_is_refused(bench):
+    arguments = ["-p", "dry_run:=true", *bench.ros_arguments({"model": "dining"})]
+    status, output = bench.finish(bench.spawn("-m", "ppd_ros.ros.tidy_node", *arguments))
+    assert status == 2 and "unrecognized arguments: -p dry_run:=true" in output

@@ -105,6 +105,15 @@ def test_absent_and_pinned_objects_are_never_told_to_move(bench, dining):
     assert not np.any(bench.room.commands[1] + bench.room.commands[2])
 
 
+def test_a_second_node_in_the_namespace_forbids_a_start(bench):
+    heart = bench.node.create_publisher(Bool, "tidy/heartbeat", 1)
+    timer = bench.node.create_timer(0.05, lambda: heart.publish(Bool(data=False)))
+    bench.session.spin(1.0)
+    assert "another tidy node" in bench.remote.trigger("start").message
+    timer.cancel()
+    bench.start_run()
+
+
 def test_parameters_are_checked_and_change_only_between_runs(bench):
     with pytest.raises(PpdError, match="around.*sides|sides.*around"):
         bench.remote.set("label", "banquet")
