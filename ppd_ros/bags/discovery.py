@@ -53,7 +53,7 @@ def discover(bag: Bag, namespace: str, names: Collection[str] = ()) -> dict[str,
             found[candidate.owner].append(candidate)
     if namespace and not names:
         inside = {n: [c for c in each if _within(c, namespace)] for n, each in found.items()}
-        found = {name: each for name, each in inside.items() if each}
+        found = {name: each for name, each in inside.items() if each} or found
     return {
         name: _best(bag, namespace, found[name]) for name in names or sorted(found) if name in found
     }

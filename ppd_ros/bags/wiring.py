@@ -66,8 +66,12 @@ def find_wiring(
     bag: Bag, names: Sequence[str], namespace: str, overrides: Mapping[str, Any]
 ) -> Wiring:
     """Follows the recorded parameters and `overrides`, and else looks for the objects' names."""
-    values = recorded_parameters(bag, namespace) | dict(overrides)
-    parameters = read_parameters(values, names)
+    recorded = {
+        key: value
+        for key, value in _recorded_parameters(bag, namespace).items()
+        if not key.startswith("objects.") or key.split(".")[1] in names
+    }
+    parameters = read_parameters(recorded | dict(overrides), names)
     sources = [_with_full_names(namespace, source) for source in parameters.sources]
     missing = [
         name
@@ -105,7 +109,7 @@ def guess_room(bag: Bag, namespace: str, overrides: Mapping[str, Any]) -> tuple[
     return Scene("map" if "map" in frames else frames.pop(), Polygon(), names, (), ()), wiring
 
 
-def recorded_parameters(bag: Bag, namespace: str) -> dict[str, Any]:
+def _recorded_parameters(bag: Bag, namespace: str) -> dict[str, Any]:
     """Those with which the node began to record. Other recorders do not get them."""
     for topic, _, data in bag.raw({namespace + PARAMETERS} & set(topics_of(bag, TEXT))):
         return decode_parameters(bag, topic, data)

@@ -56,6 +56,10 @@ def _from_bag(args: argparse.Namespace) -> Seen:
 
     with open_bag(args.bag) as bag:
         recording = read_unknown_room(bag, args)
+    name, source = recording.scene.names[0], recording.wiring.sources[0]
+    if source.kind != "pose" or source.topic != recording.wiring.full_name(f"{name}/pose"):
+        origin = f"frame {source.child_frame}" if source.kind == "tf" else source.topic
+        print(f"The node will need its `source` parameters set: {name} is at {origin}.")
     tracks = dict(zip(recording.scene.names, recording.poses, strict=True))
     tracks = {name: track for name, track in tracks.items() if len(track.times)}
     # The extremes are left out, as one wild pose would stretch the room.

@@ -12,7 +12,7 @@ from ppd_ros.bags.recording import Recording
 from ppd_ros.control.parameters import NodeSettings
 from ppd_ros.evaluation.cleaning import SURE, CleanTrack
 from ppd_ros.evaluation.following import Comparison, Prediction, compare
-from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Motion, clean_tracks, resample
+from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Motion, clean_tracks, resample, streaks
 from ppd_ros.evaluation.responses import Following, conclude
 from ppd_ros.evaluation.spans import RUNNING, STANDING, Span, find_spans
 from ppd_ros.model.model import Model
@@ -23,7 +23,7 @@ from ppd_ros.scene.text import listed
 
 ARRIVED = 0.02  # m and rad from where an object ends
 SHORTEST_TRIP = 0.05  # m for each object; a detour means nothing below it
-CREEPING = 3.0  # standard deviations of speed that count as travel; false ones add a millimetre
+CREEPING = 3.0  # standard deviations of speed at which a move, once it is sure, begins and ends
 LEAD_IN = 1.0  # s before a run
 LAST = round(STANDING / STEP) // 2  # samples that show how a run ended
 
@@ -172,11 +172,15 @@ def _time(motion: Motion, absent: np.ndarray) -> float:
 
 def _travels(motion: Motion) -> np.ndarray:
     """Noise would add to every step, so where an object all but stands, one chord replaces them."""
+    travels = []
     speeds = np.linalg.norm(motion.velocities[..., :2], axis=-1)
-    under_way = speeds > CREEPING * motion.velocity_noise[:, 0]
-    under_way[[0, -1]] = True
-    paths = (motion.poses[under_way[:, i], i, :2] for i in range(speeds.shape[1]))
-    return np.array([np.linalg.norm(np.diff(path, axis=0), axis=1).sum() for path in paths])
+    for index, noise in enumerate(motion.velocity_noise[:, 0]):
+        kept = np.zeros(len(speeds), bool)
+        for first, last in streaks(speeds[:, index] > CREEPING * noise):
+            kept[first:last] = speeds[first:last, index].max() > SURE * noise
+        kept[[0, -1]] = True
+        travels.append(np.linalg.norm(np.diff(motion.poses[kept, index, :2], axis=0), axis=1).sum())
+    return np.array(travels)
 
 
 def _detour(scene: Scene, start: np.ndarray, end: np.ndarray, travels: np.ndarray) -> float:

@@ -1,6 +1,7 @@
 """`ppd evaluate` against runs whose true motion is known."""
 
 import json
+from copy import deepcopy
 from html.parser import HTMLParser
 
 import numpy as np
@@ -15,6 +16,7 @@ from staging import (
     record,
     text_message,
     time_message,
+    twist_message,
 )
 
 CHAIRS = [1, 2, 3, 4, 5, 6]
@@ -260,3 +262,78 @@ def test_the_report_replaces_no_file_of_the_users(ppd, tmp_path):
         "evaluate", tmp_path, "--model", "dining", "--report", notes, refused=True
     )
     assert notes.read_text() == "mine"
+
+
+def test_a_room_that_was_tidy_already_is_a_run_of_no_length(evaluate, stage, tidy):
+    stage.stand(3.0, tidy).states += [(1.0, "tidying 0 of 0"), (1.1, "tidy as it stands")]
+    (run,) = evaluate(stage.messages())["runs"]
+    assert (run["success"], run["time"], run["detour"]) == (True, 0, None)
+    assert run["travel"] < 0.005
+
+
+def test_a_long_wait_adds_no_travel(evaluate, stage, tidy):
+    stage.stand(40.0, tidy).states += [(1.0, "paused"), (38.0, "tidy")]
+    assert evaluate(stage.messages())["runs"][0]["travel"] < 0.005
+
+
+def test_a_run_before_the_first_pose_fails_as_unseen(evaluate, stage, tidy):
+    stage.stand(3.0, tidy).states += [(0.1, "tidying"), (0.2, "stopped")]
+    (run,) = evaluate(stage.messages(garble=lambda t, _, pose: pose if t > 2.8 else None))["runs"]
+    assert "unseen" in run["faults"]
+
+
+def test_a_pinned_object_may_stand_anywhere(evaluate, stage, tidy):
+    end = tidy.copy()
+    end[6] = [5.6, 0.4, 0.0]
+    stage.run(end, [1])
+    assert evaluate(stage.messages())["summary"]["success"] == 0
+    (run,) = evaluate([parameters({"pinned": ["chair_6"]}), *stage.messages()])["runs"]
+    assert run["success"]
+    assert run["objects"]["chair_6"]["position_error"] is None
+
+
+def test_a_source_that_is_quiet_at_rest_has_no_dropouts(evaluate, stage, tidy):
+    path = stage.run(tidy, [1])
+
+    def garble(time, index, pose):
+        return pose if time == 0 or (index == 1 and 1.5 < time < 6.0) else None
+
+    quiet = parameters({"source.quiet_at_rest": True})
+    (run,) = evaluate([quiet, *stage.messages(garble=garble)])["runs"]
+    assert (run["success"], run["dropouts"]) == (True, 0)
+    assert run["travel"] == pytest.approx(travel(path), rel=0.03)
+
+
+def test_a_base_that_is_held_is_named_and_keeps_its_gain(evaluate, stage, tidy):
+    stage.run(tidy, [1], seconds=4.0)
+    first = stage.now
+    stage.stand(0.5)
+    stage.states[-1] = (first + 3.2, "blocked")
+    pushing = np.zeros_like(tidy)
+    pushing[1, 0] = 0.3
+    stage.commands += [(first + 0.5 + k * 0.05, pushing * (k < 50)) for k in range(52)]
+    (run,) = evaluate(stage.stand(4.0).messages())["runs"]
+    assert run["objects"]["chair_1"]["stalled"] == pytest.approx(2.5, abs=0.3)
+    assert run["objects"]["chair_1"]["gain"][0] == pytest.approx(stage.gains[1, 0], rel=0.03)
+
+
+def test_a_localiser_and_odometry_are_combined(evaluate, stage, tidy):
+    path, messages = stage.run(tidy, [1]), []
+    for time, topic, message in stage.messages():
+        if not topic.endswith("/pose"):
+            messages.append((time, topic, message))
+            continue
+        robot = topic.removesuffix("/pose")
+        if time < EPOCH + 0.05:
+            fix = make("geometry_msgs/PoseWithCovariance", deepcopy(message.pose), np.zeros(36))
+            fix = make("geometry_msgs/PoseWithCovarianceStamped", deepcopy(message.header), fix)
+            messages.append((time, f"{robot}/amcl_pose", fix))
+        message.header.frame_id = "odom"
+        message.pose.position.x -= 20.0
+        pose = make("geometry_msgs/PoseWithCovariance", message.pose, np.zeros(36))
+        twist = make("geometry_msgs/TwistWithCovariance", twist_message([0, 0, 0]), np.zeros(36))
+        odometry = make("nav_msgs/Odometry", message.header, "base_link", pose, twist)
+        messages.append((time, f"{robot}/odom", odometry))
+    (run,) = evaluate(messages)["runs"]
+    assert run["success"]
+    assert run["travel"] == pytest.approx(travel(path), rel=0.05)
