@@ -80,5 +80,6 @@ def nodes(context):
 
         frame = find_scene(values.get("model", ""), values.get("scene", "")).frame
         arguments = ["-d", str(shipped("config/tidy.rviz")), "-f", frame]
-        started.append(node("rviz2", "rviz2", {}, arguments=arguments))
+        # First: if RViz is not installed, launch fails without ending what it has just started.
+        started.insert(0, node("rviz2", "rviz2", {}, arguments=arguments))
     return started
