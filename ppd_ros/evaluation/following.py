@@ -21,7 +21,7 @@ from ppd_ros.scene.poses import transform, wrap
 from ppd_ros.scene.scene import ObjectType, Response, Scene
 
 HORIZON = 20  # steps over which D predicts: one second
-BATCH = 80_000  # steps times bases at once, which take about 100 MB
+BATCH = 60_000  # steps times bases at once, which bounds the memory
 COMMAND_TIMEOUT = 0.5  # s for which a base is taken to obey its last command
 ROUNDS = (3, 8)  # of Gauss-Newton, at least and at most; the unknowns enter almost linearly
 SETTLED = 0.1  # a gain that changes by more is far from usual, and takes another round

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +16,7 @@ from ppd_ros.scene.poses import wrap
 STEP = 0.05  # s between samples
 AVERAGED = 4  # points in each step, so that a fast source's extra poses lessen its noise
 REST = 0.03  # m/s and rad/s; anything slower stands
+BLACKOUT, FAR = 1.5, 0.5  # s and m; a node stops its bases sooner, and within less
 LEAP_MARGIN = 0.1  # s; objects that are put elsewhere together are not all heard at once
 
 # The least-squares parabola through half a second of samples gives a value and a slope.
@@ -96,12 +97,28 @@ def side_by_side(motions: Sequence[Motion]) -> Motion:
 
 
 def unbroken(tracks: Sequence[CleanTrack], duration: float) -> list[tuple[float, float]]:
-    """The stretches [s] of a recording between the moments at which anything leapt."""
+    """The stretches [s] of a recording between the moments at which things were put elsewhere."""
     stretches, begin = [], 0.0
-    for before, after in sorted(leap for each in tracks for leap in each.leaps.tolist()):
+    leaps = [leap for each in tracks for leap in each.leaps.tolist()]
+    for before, after in sorted([*leaps, *_rearranged_unseen(tracks)]):
         stretches.append((begin, before - LEAP_MARGIN))
         begin = max(begin, after + LEAP_MARGIN)
     return [(first, last) for first, last in [*stretches, (begin, duration)] if last > first]
+
+
+def _rearranged_unseen(tracks: Sequence[CleanTrack]) -> Iterator[list[float]]:
+    """The times in which nothing at all was seen, and something came to be far away."""
+    known = [each for each in tracks if len(each.track.times)]
+    for dropout in known[0].dropouts if known else ():
+        if dropout[1] - dropout[0] < BLACKOUT:
+            continue
+        middle = dropout.mean()
+        if not all(np.searchsorted(each.dropouts.ravel(), middle) % 2 for each in known):
+            continue
+        nexts = [np.searchsorted(each.track.times, middle) for each in known]
+        around = [each.track[max(i - 1, 0) : i + 1] for each, i in zip(known, nexts, strict=True)]
+        if any(np.linalg.norm(np.ptp(pair.values[:, :2], axis=0)) > FAR for pair in around):
+            yield dropout.tolist()
 
 
 def streaks(flags: np.ndarray | np.bool_) -> np.ndarray:

@@ -13,7 +13,7 @@ GAIN, DELAY, LAG, LOSS = slice(0, 3), 3, 4, slice(5, 7)  # loss: m/s and rad/s
 USUAL = np.array([1.0, 1.0, 1.0, 0.05, 0.08, 0.0, 0.0])
 USUAL_SPREAD = np.array([1.0, 1.0, 1.0, 0.2, 0.1, 0.005, 0.005])  # standard deviations
 LOSS_SPREAD = 0.001  # m/s and rad/s between the bases of a room
-GAIN_KNOWN, TIME_KNOWN = 0.01, 0.02  # standard errors (the second in s) above which none is given
+GAIN_KNOWN, TIME_KNOWN = 0.009, 0.02  # standard errors (the second in s); above, none is given
 GLARING = 20.0  # standard errors from 1 at which a gain is worth giving, however rough
 
 

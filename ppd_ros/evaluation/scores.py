@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import shapely
 from scipy.optimize import linear_sum_assignment
 
 from ppd_ros.bags.recording import Recording
@@ -91,18 +92,19 @@ def _score(
 ) -> Score:
     scene, request = recording.scene, recording.request_at(span.begin)
     motion = resample(tracks, span.begin, span.end)
-    absent = np.isin(scene.names, request.absent)
     final = motion.mean(slice(-LAST, None))
-    # An absent object may still be tracked, wherever it was left.
-    judged = np.where(absent[:, None], np.nan, final)
-    verdict = model.judge(judged, request.label or None, np.isin(scene.names, request.pinned))
+    ignored = np.isin(scene.names, [*request.absent, *request.pinned])
+    verdict = model.judge(final, request.label or None, ignored)
+    # As for the node, an object that is said to be absent but is seen in the room can be hit.
+    inside = shapely.intersects_xy(scene.floor, *motion.mean(slice(None))[:, :2].T)
+    absent = np.isin(scene.names, request.absent) & ~inside
     poses = np.where(absent[:, None], np.nan, motion.poses)
     visible = np.where(motion.seen[..., None], poses, np.nan)
     clearance = least_gap(scene, _while_moving(visible, motion))
-    unseen = np.isnan(final[:, 0]) & ~absent
+    unseen = np.isnan(final[:, 0]) & ~np.isin(scene.names, request.absent)
     faults = _faults(scene, span, request, motion, visible, clearance, unseen, verdict.tidy)
     travels = np.where(absent, np.nan, _travels(motion))
-    unjudged = absent | unseen | np.isin(scene.names, request.pinned)
+    unjudged = ignored | unseen
     return Score(
         span=span,
         faults=faults,
@@ -116,8 +118,8 @@ def _score(
         detour=_detour(scene, poses[0], poses[-1], travels),
         clearance=clearance,
         dropouts=[
-            _lasted(t.dropouts[:0] if a else t.dropouts, span)
-            for t, a in zip(tracks, absent, strict=True)
+            np.zeros(0) if gone else _lasted(track.dropouts, span)
+            for track, gone in zip(tracks, absent, strict=True)
         ],
         stalled=comparison.stalled,
         prediction=comparison.prediction,

@@ -80,9 +80,10 @@ def _with_coasting(
 
 
 def _stopped(tracks: Sequence[CleanTrack], earliest: float, latest: float) -> float:
-    """When the room has first stood for a moment. What moves it after that is not the run."""
+    """When the room is first seen to stand for a moment. What moves it after that is not the run."""
     motion = resample(tracks, earliest, latest)
-    for first, last in streaks(~motion.moving.any(axis=1)):
+    doubtful = motion.moving | (~motion.seen & motion.seen.any(axis=0))
+    for first, last in streaks(~doubtful.any(axis=1)):
         if (last - first) * STEP > STANDING:
             return float(motion.times[first] + STANDING)
     return latest

@@ -271,6 +271,24 @@ def test_a_room_that_was_tidy_already_is_a_run_of_no_length(evaluate, stage, tid
     assert run["travel"] < 0.005
 
 
+def test_a_room_messed_up_while_nothing_is_recorded_is_no_run(evaluate, stage, tidy):
+    stage.run(tidy, CHAIRS)
+    stage.stand(3.0)
+    gap = stage.now - 2.5, stage.now + 0.2
+    stage.run(tidy, CHAIRS)
+    messages = stage.messages(only_poses=True)
+    runs = evaluate([row for row in messages if not gap[0] < row[0] - EPOCH < gap[1]])["runs"]
+    assert [run["success"] for run in runs] == [True, True]
+    assert runs[1]["travel"] == pytest.approx(runs[0]["travel"], rel=0.02)
+
+
+def test_an_object_said_to_be_absent_can_still_be_hit(evaluate, stage, tidy):
+    path = stage.run(tidy, [1])
+    stage.path = [np.vstack([poses[:6], path[len(path) // 3, 1]]) for poses in stage.path]
+    (run,) = evaluate(stage.messages(), "--absent", "chair_6")["runs"]
+    assert "contact" in run["faults"]
+
+
 def test_a_long_wait_adds_no_travel(evaluate, stage, tidy):
     stage.stand(40.0, tidy).states += [(1.0, "paused"), (38.0, "tidy")]
     assert evaluate(stage.messages())["runs"][0]["travel"] < 0.005
