@@ -35,7 +35,7 @@ from ppd_ros.ros.startup import supervise
 if TYPE_CHECKING:
     from ppd_ros.control.supervisor import Supervisor
 
-LOOKS_PER_STEP = 4  # bases whose subscribers are looked up in one period between runs
+LOOKS_PER_STEP = 4  # bases whose subscribers are looked up in one period
 # s. The executor gives up Python's lock for every message, and while recovery plans in its thread
 # would wait the default 5 ms each time to get it back.
 SWITCH_INTERVAL = 2e-4
@@ -66,11 +66,8 @@ class TidyNode:
             recording.open(settings.record)
             self._record_parameters({})
         node.add_on_set_parameters_callback(self._on_parameters)
-        for name, act in {
-            "start": self._start,
-            "stop": self._stop,
-            "capture": self._capture,
-        }.items():
+        services = {"start": self._start, "stop": self._stop, "capture": self._capture}
+        for name, act in services.items():
             node.create_service(Trigger, f"tidy/{name}", partial(_answer, act))
 
     def run(self) -> None:
@@ -83,8 +80,8 @@ class TidyNode:
                     self._step()
                 elif self._pace.stalled:
                     self._hold()
-                if not self._supervisor.running:
-                    for base in itertools.islice(self._unchecked, LOOKS_PER_STEP):
+                for base in itertools.islice(self._unchecked, LOOKS_PER_STEP):
+                    if base.problem or not self._supervisor.running:
                         base.discover()
                 self._state.publish(self._current_state())
                 self._reports.publish(self._state.state)
