@@ -14,7 +14,7 @@ from ppd_ros.cli.arguments import add_device, open_device, positive, seed
 if TYPE_CHECKING:
     from ppd_ros.training.teaching import Check
 
-WRAPPING_UP = 3.0  # s kept for starting Python, drawing the curves and leaving
+WRAPPING_UP = 4.0  # s kept for starting Python, drawing the curves and leaving
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -87,7 +87,7 @@ def _command(args: argparse.Namespace) -> str:
 def _summary(check: Check) -> str:
     runs = len(check.outcomes)
     if not runs:
-        return "The time ran out before the model was checked; `ppd simulate` can check it."
+        return "Not checked: the time ran out, or the room is too full to mess up."
     failure = next((outcome.reason for outcome in check.outcomes if outcome.reason), "")
     return (
         f"Check in simulation: {check.passed} of {runs} new messes ({check.passed / runs:.0%}) "

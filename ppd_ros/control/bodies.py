@@ -11,6 +11,7 @@ from ppd_ros.control.sensed import MAX_PEOPLE, PERSON_RADIUS, Sensed
 from ppd_ros.model.arrangements import errors, tolerances
 from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, STILL, World
 from ppd_ros.scene.footprint import Footprint, Part
+from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import ObjectType, Response, Scene
 
 
@@ -72,8 +73,7 @@ class Bodies:
     def misplacement(self, places: torch.Tensor) -> np.ndarray:
         """Each driven body's error in position and heading, in tolerances: (runs, bodies, 2)."""
         error = errors(self.scene, self.by_run(self.poses), self.by_run(places)) / self._tolerances
-        sizes = np.stack([np.hypot(error[..., 0], error[..., 1]), np.abs(error[..., 2])], axis=-1)
-        return sizes * (self.duties == DRIVEN)[..., None]
+        return sizes(error) * (self.duties == DRIVEN)[..., None]
 
     def by_run(self, values: torch.Tensor) -> np.ndarray:
         return values.numpy().reshape(*self.roles.shape, *values.shape[1:])

@@ -14,6 +14,7 @@ import torch
 
 from ppd_ros.control import shaping
 from ppd_ros.control.bodies import Bodies
+from ppd_ros.control.clearances import Clearances
 from ppd_ros.control.obstructions import choose
 from ppd_ros.control.pilots import Pilot, PosterPilot
 from ppd_ros.control.progress import Effort, Progress, Status
@@ -25,7 +26,7 @@ from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.simulator import Simulator
-from ppd_ros.physics.world import DRIVEN, STILL
+from ppd_ros.physics.world import DRIVEN
 
 MATCH_EVERY = 0.5  # s
 CHANGED = 0.01  # m/s or rad/s by which the shield must change a command for it to be counted
@@ -62,7 +63,7 @@ class Controller:
         self._drives = Drives(world.types, bodies.scene.responses * runs)
         self._shield = Shield(world, Allowance(period, options.gain_error, options.delay_error))
         self._rng = np.random.default_rng(options.seed)
-        self._reset([Progress("", "tidy") for _ in range(runs)], torch.zeros(runs))
+        self._reset([Progress("", "tidy") for _ in range(runs)])
         nowhere = np.zeros((runs, bodies.count, 3))
         self.step(Sensed(nowhere, nowhere))  # compiles every kernel before anything moves
 
@@ -100,21 +101,14 @@ class Controller:
         bodies.begin(poses, away, fixed)
         rows = zip(*((c.goal.places, c.goal.settled, c.taken) for c in choices), strict=True)
         pilot.begin(bodies.poses, *(bodies.padded(np.array(row)) for row in rows))
-        clock = pilot.deadline(pilot.aim(self._simulator.observe(bodies.poses)))
         labels = [choice.goal.label if pilot.chooses_layout else "" for choice in choices]
-        self._reset([Progress(label) for label in labels], clock)
+        self._reset([Progress(label) for label in labels])
         worst = bodies.misplacement(pilot.places.poses).max(axis=(1, 2))
         for run, choice, excess in zip(self._progress, choices, worst, strict=True):
             if excess <= 1:
                 run.end("tidy")
             elif choice.obstruction:
                 run.end("blocked", choice.obstruction)
-
-    def pin(self, run: int, index: int) -> None:
-        """Gives an object up: the others tidy around it."""
-        self._bodies.duties[run, index] = STILL
-        self._pilot.release(run)
-        self._progress[run].hand_back()
 
     @torch.no_grad()
     def step(self, sensed: Sensed) -> np.ndarray:
@@ -144,11 +138,13 @@ class Controller:
             misplacement[k] += run.recovering  # a body in place may be wanted elsewhere
         return self._guard(self._shape(wanted, sensed, misplacement))[:, : bodies.count]
 
-    def _reset(self, progress: list[Progress], clock: torch.Tensor) -> None:
-        self._progress = progress
-        self._clock, self._steps = clock, 0
+    def _reset(self, progress: list[Progress]) -> None:
+        bodies, pilot = self._bodies, self._pilot
+        start = self._simulator.observe(bodies.poses)
+        self._progress, self._clock, self._steps = progress, pilot.deadline(pilot.aim(start)), 0
+        self._clearances = Clearances(bodies.world, bodies.scene.clearance, start)
         self.effort = [Effort() for _ in progress]
-        for run, deadline in zip(progress, clock.tolist(), strict=True):
+        for run, deadline in zip(progress, self._clock.tolist(), strict=True):
             run.deadline = deadline
 
     def _attend(self, run: int, wanted: np.ndarray, misplacement: np.ndarray) -> np.ndarray:
@@ -175,7 +171,7 @@ class Controller:
         bodies, safe = self._bodies, wanted
         if self._options.shield:
             commands = bodies.world.tensor(wanted.reshape(-1, 3))
-            clearances = self._pilot.places.clearances(bodies.poses, bodies.scene.clearance)
+            clearances = self._clearances(bodies.poses, self._pilot.places)
             state = bodies.poses, bodies.velocities
             safe = bodies.by_run(self._shield(*state, commands, bodies.uncertainty, clearances))
         moving = (np.abs(wanted) > CHANGED).any(axis=2)

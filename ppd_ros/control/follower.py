@@ -101,10 +101,8 @@ def _slide(
     distance, turn = float(np.linalg.norm(left[:2])), abs(left[2])
     scale, line = np.array([1, 1, kind.footprint.reach]), end - start
     off_line = left - line * ((left * scale) @ (line * scale) / np.square(line * scale).sum())
-    backward = transform(np.array([0, 0, -pose[2]]), left[:2])[0] < 0
-    speed = min(kind.max_speed, max(kind.max_reverse_speed, 0.05)) if backward else kind.max_speed
     seconds = max(
-        _seconds(distance, 0.9 * speed, kind.max_accel),
+        _seconds(distance, 0.9 * kind.max_speed, kind.max_accel),
         _seconds(turn, 0.9 * kind.max_turn_rate, kind.max_turn_accel),
     )
     velocity = (left - off_line) / seconds + off_line / (2 * SETTLING)

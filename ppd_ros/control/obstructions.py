@@ -28,7 +28,8 @@ def choose(
     scene = model.scene
     driven, first = np.isfinite(poses[:, 0]) & ~pinned, None
     for goal in goals(model, poses, rng, label, pinned):
-        covering = _covering(scene, poses, pinned, goal.places)
+        # An object that stands at its place already shows that the place can be had.
+        covering = np.where(goal.settled & driven, -1, _covering(scene, poses, pinned, goal.places))
         taken = covering >= 0
         obstruction = _too_few_places(scene, driven, covering) or _cut_off(
             scene, poses, pinned, driven, np.where(taken[:, None], np.nan, goal.places)
@@ -50,7 +51,7 @@ def _covering(
         for kind, members in scene.groups.items():
             for part, other in _meeting(kind, scene.types[index]):
                 gaps = shapely.distance(part.core(places[members]), other.core(poses[index]))
-                result[members[gaps - part.radius - other.radius < 0.3 * scene.clearance]] = index
+                result[members[gaps - part.radius - other.radius <= 0]] = index
     return result
 
 
@@ -73,10 +74,11 @@ def _cut_off(
 ) -> str:
     """Finds a part of the floor that holds more objects than places, and has no way out.
 
-    It tries only a disc that fits inside each footprint, so it never rules out what is possible.
+    It tries only a disc inside each footprint, and the clearance, so it never rules out what is possible.
     """
     for kind, members in scene.groups.items():
         part, center, radius = _inner_disc(kind)
+        radius += 0.95 * scene.clearance
         posts = {
             index: shapely.union_all(
                 [
@@ -93,18 +95,20 @@ def _cut_off(
             continue
         disc = Part(center[None])
         here, there = (
-            shapely.distance(disc.core(at)[:, None], regions).argmin(axis=1)
+            shapely.distance(disc.core(at)[:, None], regions)
             for at in (poses[movers], places[free])
         )
-        for region in np.unique(here):
-            if (here == region).sum() > (there == region).sum():
+        # What stands tighter than the clearance is in no region, and may lead to any nearby.
+        reaches = there <= there.min(axis=1, keepdims=True) * 4
+        for inside, nearby in zip((here == 0).T, reaches.T, strict=True):
+            if inside.sum() > nearby.sum():
                 names = [
                     f"{scene.names[k]} (pinned)"
                     for k, post in posts.items()
                     if (shapely.distance(post, regions) < 1.5 * radius + 0.05).sum() > 1
                 ]
                 mover, cause = (
-                    movers[here == region][0],
+                    movers[inside][0],
                     ", ".join(names) or "a wall or an obstacle",
                 )
                 return f"{scene.names[mover]} cannot reach a place: {cause} cuts its way"

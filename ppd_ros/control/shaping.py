@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from ppd_ros.scene.poses import sizes
+
 SLOW_ZONE = 1.0  # m beyond the distance that is kept from people, over which objects slow down
 SLOWEST = 0.35  # share of their speed that is left at that distance
 WAKING = 0.35  # share of a base's dead band above which a command is raised to it, not dropped
@@ -24,7 +26,7 @@ def out_of_dead_band(
     commands: np.ndarray, least: tuple[float, float], misplacement: np.ndarray
 ) -> np.ndarray:
     """Raises or drops speeds and turn rates below the `least` at which a base moves."""
-    sizes = np.stack([np.hypot(commands[..., 0], commands[..., 1]), np.abs(commands[..., 2])], -1)
+    speeds = sizes(commands)
     floor = np.where(misplacement > PARKED, WAKING, 1.0) * least
-    scale = (sizes >= floor) * np.maximum(1, least / (sizes + 1e-12))
+    scale = (speeds >= floor) * np.maximum(1, least / (speeds + 1e-12))
     return commands * scale[..., [0, 0, 1]]

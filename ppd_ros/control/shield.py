@@ -21,8 +21,10 @@ from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, Geometry, Part, World
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
-SAMPLES = 7  # poses along a sweep
+SAMPLES = 9  # poses along a sweep
+FINEST_TURN = 0.05  # rad in one step of integrating it
 MOST_FENCES = 96  # for one body; with more in reach it brakes
+BULGE = 0.15  # a little over the 1/8 of an arc at constant speed
 ROUNDING = 1.0e-6  # m
 NUDGE = 0.004  # m inside its share that a corrected command aims for
 LEAST_GAP = 0.002  # m of a neighbour's braking that is put down to noise in its velocity
@@ -70,9 +72,11 @@ def _sweep(base: Base, limits: Limits, velocity: wp.vec3, command: wp.vec3) -> S
     # Even steps of velocity overstate the distance, since real braking is steepest at first.
     dt = (_stopping_time(base, after) + 3.0 * base.lag) / float(SAMPLES - 2)
     for k in range(1, SAMPLES - 1):
-        before = after
-        after = respond(base, before, wp.vec3(), dt)
-        pose = moved(pose, before, after, dt)
+        steps = wp.min(1 + int(wp.abs(after[2]) * dt / FINEST_TURN), 64)
+        for _ in range(steps):
+            before = after
+            after = respond(base, before, wp.vec3(), dt / float(steps))
+            pose = moved(pose, before, after, dt / float(steps))
         sweep[k] = pose
     sweep[SAMPLES - 1] = moved(pose, after, after, base.lag)
     return sweep
@@ -106,13 +110,17 @@ def _advance(g: Geometry, limits: Limits, part: Part, normal: wp.vec2, sweep: Sw
     support, error, most = _support(g, part, normal), _error(limits), float(0.0)
     for k in range(SAMPLES):
         pose = sweep[k]
+        before = pose - sweep[wp.max(k - 1, 0)] * float(k > 0)
+        step = wp.max(wp.abs(before), wp.abs(sweep[wp.min(k + 1, SAMPLES - 1)] - pose))
         shift = wp.cw_mul(planar(pose), normal)
         along = shift[0] + shift[1] + error * (wp.abs(shift[0]) + wp.abs(shift[1]))
         turned = rotated(normal, -pose[2])
         for v in range(part.first, part.first + part.count):
             corner = g.vertices[v]
             swing = wp.dot(corner, turned) + error * wp.abs(cross(corner, turned) * pose[2])
-            most = wp.max(most, along + swing - support)
+            # Between samples a corner follows an arc, which bulges beyond them.
+            bulge = BULGE * step[2] * (wp.length(corner) * step[2] + 2.0 * wp.length(planar(step)))
+            most = wp.max(most, along + swing + bulge - support)
     return most
 
 

@@ -21,13 +21,12 @@ from ppd_ros.control.supervisor_setup import aiming_closer, make_controller, wit
 from ppd_ros.control.supervisor_state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
-from ppd_ros.scene.poses import difference
+from ppd_ros.scene.poses import difference, sizes
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import append_layout
 from ppd_ros.sensing.clocks import SteadyClock
 from ppd_ros.sensing.frames import FrameError
 from ppd_ros.sensing.messages import frame_name, read_points, read_stamp
-from ppd_ros.sensing.motions import sizes
 from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.sensing.sources import Reading, Sources
 from ppd_ros.sensing.tracking import Tracker

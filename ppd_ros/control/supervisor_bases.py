@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.filtering import Motion
 from ppd_ros.sensing.following import Following
-from ppd_ros.sensing.motions import sizes
 from ppd_ros.sensing.tracking import Tracker
 
 REST = 1.0  # s between attempts to move a stalled base, so that its motors do not strain

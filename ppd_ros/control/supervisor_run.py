@@ -66,8 +66,7 @@ class Tidying:
         self, now: float, motion: Motion, people: np.ndarray, fault: str, withheld: str
     ) -> np.ndarray | None:
         """The commands, or None for all to stand. `fault` and `withheld` are reasons to pause."""
-        for index in np.flatnonzero(self.bases.update(self._tracker, motion, now)):
-            self._controller.pin(0, int(index))
+        self._outdated |= bool(self.bases.update(self._tracker, motion, now).any())  # given up
         self._admit_absentees()
         present = ~self.request.absent
         self._outdated |= bool((motion.relocated & present).any())

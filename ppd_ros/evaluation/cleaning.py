@@ -8,8 +8,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 
 from ppd_ros.bags.logs import Track
-from ppd_ros.scene.poses import difference
-from ppd_ros.sensing.motions import sizes
+from ppd_ros.scene.poses import difference, sizes
 
 # Pairs are for position [m] and heading [rad].
 FASTEST = np.array([3.0, 8.0])  # a second; beyond any indoor base

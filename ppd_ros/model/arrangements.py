@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from ppd_ros.scene.poses import difference
+from ppd_ros.scene.poses import difference, sizes
 from ppd_ros.scene.scene import Layouts, Scene
 
 ALIKE = 2.0  # tolerances by which the shapes of two examples in one family may differ
@@ -20,22 +21,30 @@ WIDEST_LINK = 0.6  # m; nothing is blended across a wider gap between examples
 LINK_SPACINGS = 6.0  # nor across one that is this many times their usual spacing
 FEWEST_TO_BLEND = 4  # fewer examples do not show that what lies between them is tidy too
 NOISE = 0.25  # tolerances; smaller variation is put down to the hand that placed the objects
+ROUGH = 0.8  # tolerances
 MOST_KEPT = 200  # examples of a family, spread evenly over it
 MOST_WAYS = 8  # in which a family may vary
 
 
 @dataclass(frozen=True)
 class Arrangement:
-    """Its layouts are `mean + code @ ways`, for any blend of the rows of `codes`."""
+    """Its layouts are `mean + code @ ways`, for blends of neighbouring rows of `codes`."""
 
     label: str
-    count: int  # of examples
+    count: int  # of examples; 0 for one that is tidy as it stands, but too rough to aim for
     mean: np.ndarray  # (objects, 3)
     ways: np.ndarray  # (ways, objects, 3); one unit of a code is one standard deviation
     codes: np.ndarray  # (examples kept, ways)
 
     def layout(self, code: np.ndarray) -> np.ndarray:
         return self.mean + np.tensordot(code, self.ways, axes=1)
+
+    def codes_near(self, code: np.ndarray, shift: np.ndarray) -> np.ndarray:
+        """The examples that may be blended for the layout `code`, moved by `shift` [m]."""
+        apart = np.linalg.norm(
+            (self.codes - code) @ self.ways[..., :2].mean(axis=1) - shift, axis=1
+        )
+        return self.codes[apart <= max(WIDEST_LINK, apart.min())]
 
 
 def errors(scene: Scene, poses: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -70,7 +79,8 @@ def find_arrangements(scene: Scene, layouts: Layouts) -> list[Arrangement]:
     found = []
     for label in dict.fromkeys(layouts.labels):
         for family in _shapes(scene, layouts.poses[np.array(layouts.labels) == label]):
-            found += [_summarise(scene, label, part) for part in _neighbourhoods(scene, family)]
+            for part in _neighbourhoods(scene, family):
+                found += _summarise(scene, label, part)
     return found
 
 
@@ -100,18 +110,23 @@ def _shapes(scene: Scene, examples: np.ndarray) -> list[np.ndarray]:
 
 def _neighbourhoods(scene: Scene, family: np.ndarray) -> list[np.ndarray]:
     """Splits a family where its examples leave a gap: the two ends of a room, say."""
-    centres = family[..., :2].mean(axis=1)
-    apart = cdist(centres, centres)
-    same = tolerances(scene)[:, 0].min()
-    spacing = np.median(np.where(np.eye(len(family)), np.inf, apart).min(axis=1))
-    groups = connected_components(apart <= np.clip(LINK_SPACINGS * spacing, same, WIDEST_LINK))[1]
-    blended = (np.bincount(groups) >= FEWEST_TO_BLEND)[groups]
-    linked = (groups[:, None] == groups) & (blended | (apart <= same))
-    count, parts = connected_components(linked)
-    return [family[parts == part] for part in range(count)]
+    centres, same = family[..., :2].mean(axis=1), tolerances(scene)[:, 0].min()
+    spacing = np.median(KDTree(centres).query(centres, k=2)[0][:, 1])
+    wide = _linked(centres, np.clip(LINK_SPACINGS * spacing, same, max(same, WIDEST_LINK)))
+    parts = np.where(np.bincount(wide)[wide] >= FEWEST_TO_BLEND, wide, -1 - _linked(centres, same))
+    return [family[parts == part] for part in dict.fromkeys(parts)]
 
 
-def _summarise(scene: Scene, label: str, family: np.ndarray) -> Arrangement:
+def _linked(points: np.ndarray, distance: float) -> np.ndarray:
+    """A number for each point, shared by those that hops of `distance` join."""
+    cells, cell_of = np.unique((points / distance * 5).round(), axis=0, return_inverse=True)
+    tree = KDTree(cells)  # cells, since thousands of examples may stand on one spot
+    links = tree.sparse_distance_matrix(tree, 5.0, output_type="coo_matrix")
+    return connected_components(links)[1][cell_of.ravel()]
+
+
+def _summarise(scene: Scene, label: str, family: np.ndarray) -> list[Arrangement]:
+    """The family's arrangement, then any example that is too far from its tidied-up self."""
     mean, scale = family.mean(axis=0), tolerances(scene)
     scaled = ((family - mean) / scale).reshape(len(family), -1) / np.sqrt(len(family))
     codes, spreads, directions = np.linalg.svd(scaled, full_matrices=False)
@@ -119,7 +134,15 @@ def _summarise(scene: Scene, label: str, family: np.ndarray) -> Arrangement:
     real = np.flatnonzero(np.abs(ways).max(axis=1) > NOISE)[:MOST_WAYS]
     codes = codes[:, real] * np.sqrt(len(family))
     ways = ways[real].reshape(len(real), *mean.shape) * scale
-    return Arrangement(label, len(family), mean, ways, _thinned(codes))
+    whole = Arrangement(label, len(family), mean, ways, _thinned(codes))
+    rough = sizes((family - whole.layout(codes)) / scale).max(axis=(1, 2)) > ROUGH
+    return [
+        whole,
+        *(
+            Arrangement(label, 0, each, ways[:0], codes[:1, :0])
+            for each in family[rough][:MOST_KEPT]
+        ),
+    ]
 
 
 def _thinned(codes: np.ndarray) -> np.ndarray:

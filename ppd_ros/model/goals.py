@@ -11,7 +11,7 @@ import numpy as np
 from ppd_ros.errors import PpdError
 from ppd_ros.model.arrangements import Arrangement, errors, nearest_order
 from ppd_ros.model.destination import encode
-from ppd_ros.model.judge import Verdict
+from ppd_ros.model.judge import Verdict, judge
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.scene import Scene
 
@@ -57,7 +57,7 @@ def goals(
         # A mess always flies to the same layout, so later draws are moved toward an example.
         layout = each.layout(code + (rng.choice(each.codes) - code) * min(1, draw / FRESH_DRAWS))
         places = layout[nearest_order(scene, poses, layout)]
-        if find_overlap(scene, places) is None:
+        if find_overlap(scene, places) is None and judge(scene, [each], layout).tidy:
             found = True
             yield Goal(each.label, places, np.zeros_like(seen))
     if not found:
@@ -80,12 +80,13 @@ def _draws(
     model: Model, poses: np.ndarray, rng: np.random.Generator, label: str | None
 ) -> list[int]:
     """Arrangements as often as the examples show them. The first is its label's nearest."""
-    choices = model.labelled(label)
+    choices = [k for k in model.labelled(label) if model.arrangements[k].count]
     counts = np.array([model.arrangements[k].count for k in choices])
     draws = rng.choice(choices, MOST_DRAWS, p=counts / counts.sum()).tolist()
     if drawn := model.arrangements[draws[0]].label:
         draws[0] = min(
-            model.labelled(drawn), key=lambda k: _effort(model.scene, model.arrangements[k], poses)
+            set(choices) & set(model.labelled(drawn)),
+            key=lambda k: _effort(model.scene, model.arrangements[k], poses),
         )
     return draws
 

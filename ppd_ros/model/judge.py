@@ -9,6 +9,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from ppd_ros.model.arrangements import Arrangement, errors, nearest_order, tolerances
+from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 
 REFINEMENTS = 4
@@ -39,13 +40,17 @@ def _first_guess(scene: Scene, each: Arrangement, poses: np.ndarray) -> tuple[fl
     layouts = each.layout(each.codes)[..., :2].astype(np.float32)
     misfit = np.zeros(len(layouts))
     for members in scene.groups.values():
-        seen = poses[members[np.isfinite(poses[members, 0])], :2][:32]
+        seen = poses[members[np.isfinite(poses[members, 0])], :2]
+        seen = seen[:: 1 + len(seen) // 32]
         origin = each.mean[0, :2]
         x, y = ((seen - origin)[:, None, None] - (layouts[:, members] - origin)).transpose(
             3, 0, 1, 2
         )
         misfit += np.log((x * x + y * y).min(axis=2) + 0.01).sum(axis=0)
-    return float(misfit.min()), each.codes[misfit.argmin()]
+    code = each.codes[misfit.argmin()]
+    layout = each.layout(code)
+    error = errors(scene, poses, layout[nearest_order(scene, poses, layout)]) / tolerances(scene)
+    return float(np.log1p(np.nansum(np.square(error), axis=1)).sum()), code
 
 
 def _fit(scene: Scene, each: Arrangement, poses: np.ndarray, code: np.ndarray) -> Verdict:
@@ -54,7 +59,7 @@ def _fit(scene: Scene, each: Arrangement, poses: np.ndarray, code: np.ndarray) -
         layout = each.layout(code)
         order = nearest_order(scene, poses, layout, power=0.5)
         error = np.nan_to_num(errors(scene, poses, layout[order]))
-        position, yaw = np.linalg.norm(error[:, :2], axis=1), np.abs(error[:, 2])
+        position, yaw = sizes(error).T
         excess = np.maximum(position / scale[:, 0], yaw / scale[:, 2])
         if refinement == REFINEMENTS or not len(each.ways):
             break
@@ -62,18 +67,19 @@ def _fit(scene: Scene, each: Arrangement, poses: np.ndarray, code: np.ndarray) -
         say = seen / (1 + (excess / max(STRAY, np.quantile(excess, 0.3))) ** 2) ** 2
         if excess.max() < STRAY:  # near the end it is the worst object that counts
             say = seen * (0.2 + excess)
-        code = _nearest_blend(each, code, each.ways[:, order] / scale, error / scale, say)
+        nearby = each.codes_near(code, np.average(error[:, :2], axis=0, weights=say + 1e-12))
+        code = _nearest_blend(nearby, code, each.ways[:, order] / scale, error / scale, say)
     return Verdict(bool(excess.max() <= 1), each.label, layout[order], position, yaw, excess)
 
 
 def _nearest_blend(
-    each: Arrangement, code: np.ndarray, ways: np.ndarray, error: np.ndarray, say: np.ndarray
+    codes: np.ndarray, code: np.ndarray, ways: np.ndarray, error: np.ndarray, say: np.ndarray
 ) -> np.ndarray:
-    """The blend of the examples' codes that best takes up `error`, by least squares."""
+    """The blend of `codes` that best takes up the `error` left by `code`, by least squares."""
     weights = np.sqrt(say / (say.sum() + 1e-9))[:, None]
     basis, triangle = np.linalg.qr((ways * weights).reshape(len(ways), -1).T)
-    offsets = triangle @ (each.codes - code).T - (basis.T @ (error * weights).ravel())[:, None]
+    offsets = triangle @ (codes - code).T - (basis.T @ (error * weights).ravel())[:, None]
     # The point of a hull nearest to the origin, as non-negative least squares with a row of ones.
     target = np.append(np.zeros(len(offsets)), 1.0)
-    shares = nnls(np.vstack([offsets, np.ones(len(each.codes))]), target, maxiter=10_000)[0]
-    return shares @ each.codes / shares.sum()
+    shares = nnls(np.vstack([offsets, np.ones(len(codes))]), target, maxiter=10_000)[0]
+    return shares @ codes / shares.sum()

@@ -23,7 +23,6 @@ OPEN = 0.2  # m; a place with this gap all round is not tight in any way
 TURNING_MARGIN = 0.04  # m that must be left while turning on the spot
 ENTRY_STEP, ENTRY_STEPS = 0.05, 50  # m, and how many, in which a way out of a place is tried
 ENTRY_SLACK = 0.2  # m beyond where turning becomes possible, since bodies arrive off the axis
-ENTERING = 0.3  # m from a place, beyond its straight approach
 ROUTED_GROUP = 40  # larger groups of like objects are matched by straight distances
 TILE = 128  # bodies
 LOYALTY = 0.04  # share of its cost by which a body prefers the place that it has
@@ -44,12 +43,6 @@ class Places:
     def ends(self) -> torch.Tensor:
         """Where the ways on the roadmap end."""
         return self.poses[:, :2] + self.entries
-
-    def clearances(self, poses: torch.Tensor, usual: float) -> torch.Tensor:
-        """The gap [m] for each body to keep: the `usual`, or less as it enters a tighter place."""
-        entering = (poses - self.poses)[:, :2].norm(dim=1) < self.entries.norm(dim=1) + ENTERING
-        tighter = self.gaps < usual + 0.005
-        return torch.where(entering & tighter, (0.5 * self.gaps).clamp(min=0.002), usual)
 
     def reordered(self, order: torch.Tensor) -> Places:
         """Body i takes the place that body `order[i]` had."""

@@ -19,6 +19,13 @@ def difference(
     return result
 
 
+def sizes(motions: np.ndarray) -> np.ndarray:
+    """The distance and the turn (..., 2) in each of `motions` (..., 3)."""
+    result = np.abs(motions[..., 1:])
+    result[..., 0] = np.hypot(motions[..., 0], motions[..., 1])
+    return result
+
+
 def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     """`points` (..., 2), given in the frame of `pose` (..., 3), in the frame that `pose` is in."""
     cos, sin = np.cos(pose[..., 2]), np.sin(pose[..., 2])

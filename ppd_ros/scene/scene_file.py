@@ -157,8 +157,11 @@ def _type(name: str, entry: Entry) -> ObjectType:
         ("footprint", "drive", *LIMITS), ("symmetry", "max_reverse_speed", "tolerance")
     )
     values: dict[str, Any] = {key: fields[key].number(LIMITS[key]) for key in LIMITS}
+    values["drive"] = fields["drive"].choice(("omni", "diff"))
     values["max_reverse_speed"] = values["max_speed"]
     if "max_reverse_speed" in fields:
+        if values["drive"] == "omni":
+            raise fields["max_reverse_speed"].error("only a type with `drive: diff` can have this")
         up_to_forward = Quantity("m/s (max_speed)", 0.0, values["max_speed"])
         values["max_reverse_speed"] = fields["max_reverse_speed"].number(up_to_forward)
     if "symmetry" in fields:
@@ -169,7 +172,6 @@ def _type(name: str, entry: Entry) -> ObjectType:
     if "tolerance" in fields:
         for key, tolerance in fields["tolerance"].fields((), list(TOLERANCES)).items():
             values[f"{key}_tolerance"] = tolerance.number(TOLERANCES[key])
-    values["drive"] = fields["drive"].choice(("omni", "diff"))
     return ObjectType(name, read_footprint(fields["footprint"]), **values)
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppd_ros.scene.poses import difference
-from ppd_ros.sensing.motions import carried, sizes
+from ppd_ros.scene.poses import difference, sizes
+from ppd_ros.sensing.motions import carried
 from ppd_ros.sensing.reckoning import TRAVEL
 
 GATE = np.array([0.02, 0.06])  # beyond noise and commanded travel; more in one pose is a jump

@@ -5,13 +5,6 @@ from __future__ import annotations
 import numpy as np
 
 
-def sizes(motions: np.ndarray) -> np.ndarray:
-    """The distance and the turn (objects, 2) in each of `motions` (objects, 3)."""
-    result = np.abs(motions[:, 1:])
-    result[:, 0] = np.hypot(motions[:, 0], motions[:, 1])
-    return result
-
-
 def carried(poses: np.ndarray, then: np.ndarray, later: np.ndarray) -> np.ndarray:
     """`poses` after the motion that leads from the poses `then` to the poses `later`."""
     step = later[:, :3] - then[:, :3]

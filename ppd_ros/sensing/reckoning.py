@@ -12,8 +12,8 @@ import math
 import numpy as np
 
 from ppd_ros.physics.drives import Drives
+from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
-from ppd_ros.sensing.motions import sizes
 
 # The columns of an entry. Each pair is a distance [m] and a turn [rad], or their rates.
 POSE, TRAVEL, SPEED = slice(0, 3), slice(3, 5), slice(5, 7)

@@ -7,8 +7,7 @@ from collections import deque
 
 import numpy as np
 
-from ppd_ros.scene.poses import difference, wrap
-from ppd_ros.sensing.motions import sizes
+from ppd_ros.scene.poses import difference, sizes, wrap
 
 WINDOW = 0.7  # s; averages the noise down threefold without keeping anyone waiting
 CREEP = np.array([0.003, 0.008])  # m and rad of change that still count as standing

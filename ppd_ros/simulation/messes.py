@@ -16,7 +16,7 @@ from ppd_ros.scene.scene import Scene
 
 wp.set_module_options({"enable_backward": False})
 
-ATTEMPTS = 2000  # for each body; one that finds no room stays where it is
+ATTEMPTS = 2000  # for each body
 APART = 0.10  # m between a scattered body and anything else
 ASIDE = 1.0e4  # m; where bodies wait that have not been put down yet
 
@@ -49,8 +49,9 @@ def _scatter(
     rng = wp.rand_init(seed, run)
     for k in range(offsets[run], offsets[run + 1]):
         i = int(order[k])
+        before = wp.vec3(poses[i])
         attempts = int(0)
-        while chosen[i] and poses[i][0] == ASIDE and attempts < ATTEMPTS:
+        while chosen[i] and poses[i] == before and attempts < ATTEMPTS:
             attempts += 1
             x, y = wp.randf(rng, -0.5, 0.5), wp.randf(rng, -0.5, 0.5)
             pose = wp.vec3(x * extents[run][0], y * extents[run][1], wp.randf(rng, -wp.pi, wp.pi))
@@ -69,7 +70,8 @@ def scatter(
 ) -> torch.Tensor:
     """The layout with each `chosen` body anywhere from which it can get back, largest first.
 
-    A run that is too crowded for that keeps its layout.
+    Where that leaves one no room, the run's bodies are instead moved one by one out of the layout,
+    as far as there is room for that.
     """
     world = roadmap.world
     reach = world.reach.cpu().numpy()
@@ -78,9 +80,14 @@ def scatter(
     poses = torch.where(chosen[:, None], ASIDE, places.poses)
     failed = torch.zeros(len(world.scenes), dtype=torch.bool, device=world.device)
     rooms = world.tensor(world.offsets, torch.int32), extents
-    fixed = world.geometry, roadmap.graph, int(rng.integers(2**31)), *rooms, order, chosen
-    launch(_scatter, len(failed), *fixed, places.ends, places.to_go, poses, failed)
-    return torch.where(failed[world.run_of, None], places.poses, poses)
+    fixed = world.geometry, roadmap.graph, int(rng.integers(2**31)), *rooms, order
+    launch(_scatter, len(failed), *fixed, chosen, places.ends, places.to_go, poses, failed)
+    crowded = failed[world.run_of]
+    poses = torch.where(crowded[:, None], places.poses, poses)
+    launch(
+        _scatter, len(failed), *fixed, chosen & crowded, places.ends, places.to_go, poses, failed
+    )
+    return poses
 
 
 def pick(world: World, counts: np.ndarray, rng: np.random.Generator) -> torch.Tensor:

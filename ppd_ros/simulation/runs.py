@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from ppd_ros.control.supervisor import Supervisor
 from ppd_ros.control.supervisor_settings import SupervisorSettings
 from ppd_ros.model.model import Model
 from ppd_ros.physics.drives import Drives
+from ppd_ros.scene.scene import Response
 from ppd_ros.scene.tables import Run
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import play
 
 BATCH = 700  # objects at once: enough to hide Python's cost, and few wait long for a slow run
-LONGEST_RUN = 118.0  # s
+LONGEST_RUN = 3600.0  # s; a run that gets nowhere ends as blocked long before
 SAMPLE_GAP = 0.1  # s, at most
 AT_REST = 1e-4  # m/s and rad/s
 
@@ -46,7 +47,8 @@ def simulate(
 ) -> Iterator[Outcome]:
     """Tidies from each of `starts` (runs, objects, 3). It stops when `time.monotonic()`
     passes `until`."""
-    scene = model.scene
+    scene = replace(model.scene, responses=(Response(),) * len(model.scene.names))
+    model = replace(model, scene=scene)
     batches = -(-len(starts) // max(1, BATCH // len(scene.names)))
     size = -(-len(starts) // batches)
     controller = Controller(model, options, size)
@@ -84,7 +86,7 @@ def simulate_realistically(
     for k, start in enumerate(starts):
         poses = np.where(model.scene.mask(absent)[:, None], np.nan, start)
         room = SimulatedRoom(model.scene, poses, RoomSettings(seed=(options.seed + k) % 2**31))
-        trial = play(supervisor, room)
+        trial = play(supervisor, room, LONGEST_RUN)
         verdict = model.judge(trial.run.poses[-1], label, model.scene.mask(pinned))
         reason, effort = "" if verdict.tidy else str(trial.state), supervisor.controller.effort[0]
         yield Outcome(trial.run, verdict.tidy, verdict.label, reason, effort)

@@ -67,7 +67,6 @@ class Teaching:
         torch.manual_seed(self.seed)
         self._rng = np.random.default_rng(self.seed)
         self._began = time.monotonic()
-        # With no time given, `inf - inf` must not arise.
         self._stop = self._began + (1 - CHECK_SHARE) * (self.until - self._began)
 
     def default_recipe(self, pretrained: Path) -> Model:
@@ -85,7 +84,7 @@ class Teaching:
             self._follow("steering", self._round(trainer, stop))
             tuned = replace(best, steering=copy.deepcopy(network).cpu())
             check = self._check(tuned, starts, self._stop, recovery=False)
-            if len(check.outcomes) == len(starts) and check.merit > record.merit:
+            if len(check.outcomes) >= len(record.outcomes) and check.merit > record.merit:
                 best, record = tuned, check
             if record.merit[0] >= GOOD:
                 break
@@ -96,12 +95,13 @@ class Teaching:
         model = self._with_destination(network)
         losses = train_poster(self.scene, self.layouts.poses, network, self._rng)
         most = POSTER_UPDATES if self.until == np.inf else None
-        in_time = itertools.takewhile(lambda _: time.monotonic() < self._stop, losses)
-        self._follow("poster", itertools.islice(in_time, most))
+        self._follow("poster", itertools.islice(losses, most))
         network.cpu()
         return model
 
     def closing_check(self, model: Model) -> Check:
+        if time.monotonic() > self.until:
+            return Check([], 0, 0)
         return self._check(model, self._messes(self._checked_runs()), self.until, recovery=True)
 
     def _with_destination(self, steering: SteeringNetwork | PosterNetwork) -> Model:
@@ -124,7 +124,7 @@ class Teaching:
         return [Room(scene, self.layouts.poses)] * max(1, BODIES // len(scene.names))
 
     def _follow(self, stage: str, losses: Iterator[float]) -> None:
-        for loss in losses:
+        for loss in itertools.takewhile(lambda _: time.monotonic() < self._stop, losses):
             self._plot(f"{stage} loss", loss)
             self.report(stage)
 
@@ -140,8 +140,10 @@ class Teaching:
 
     def _check(self, model: Model, starts: np.ndarray, until: float, *, recovery: bool) -> Check:
         self.report("checking")
-        options = Options(recovery=recovery, seed=self.seed)
-        outcomes = list(simulate(model, starts, options, until=until))
+        options, outcomes = Options(recovery=recovery, seed=self.seed), []
+        untidy = np.array([start for start in starts if not model.judge(start).tidy])
+        if len(untidy) and time.monotonic() < until:
+            outcomes = list(simulate(model, untidy, options, until=until))
         passed = [o for o in outcomes if o.tidy and least_gap(self.scene, o.run.poses[::2]) > 0]
         check = Check(outcomes, len(passed), sum(not o.effort.recovery_steps for o in passed))
         if outcomes:

@@ -1,5 +1,7 @@
 """Whole runs in simulation, judged by Shapely and by where the objects end."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import shapely
@@ -12,6 +14,7 @@ from ppd_ros.model.file import load_model
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.poses import wrap
+from ppd_ros.scene.scene import Response
 from ppd_ros.scene.tables import read_layouts
 from ppd_ros.simulation.messes import messes
 from ppd_ros.simulation.runs import simulate
@@ -144,3 +147,38 @@ def test_an_object_that_has_arrived_does_not_dither_in_the_dead_band():
         commands = controller.step(Sensed(poses, 0 * poses))[0]
         assert not commands[0].any()
         assert commands[1, 0] >= 0.0299
+
+
+def test_a_tidy_room_with_tight_gaps_and_a_pinned_object_is_left_alone():
+    row, apart = [[2, 2, 0], [2.48, 2, 0]], [[1, 1, 0], [4, 3, 0]]
+    model = model_of(scene_of(CHAIR, CHAIR), [row, apart], ["row", "apart"])
+    outcome = run(model, [[2.035, 2, 0], [2.51, 2, 0]], pinned=["chair_0"])
+    assert (outcome.tidy, outcome.label) == (True, "row")
+    assert np.ptp(outcome.run.poses, axis=0).max() < 1e-9
+
+
+def test_an_object_pinned_on_its_own_place_does_not_block_a_close_neighbour():
+    scene = replace(scene_of(CHAIR, kind("stool", 0.2)), clearance=0.1)
+    model = model_of(scene, [[[2, 2, 0], [2.445, 2, 0]]])
+    assert run(model, [[2, 2, 0], [4, 2, 0]], pinned=["chair_0"]).tidy
+
+
+def test_a_cart_that_starts_side_on_to_a_wall_and_too_close_gets_away():
+    model = model_of(scene_of(kind("cart", (0.6, 0.4), "diff")), [[[4, 3, 0]]])
+    assert run(model, [[1, 0.22, 0]]).tidy
+
+
+def test_a_door_that_does_not_leave_the_clearance_blocks_at_once():
+    walls = shapely.box(2.4, 0, 2.6, 4).difference(shapely.box(2, 1.5, 3, 1.99))
+    model = model_of(scene_of(CHAIR, floor=shapely.box(0, 0, 5, 4) - walls), [[[4, 3, 0]]])
+    outcome = run(model, [[1, 1, 0]])
+    assert "chair_0 cannot reach a place: a wall" in outcome.reason
+    assert outcome.run.times[-1] < 5
+
+
+def test_simulated_bases_are_ideal_whatever_the_calibration_and_may_take_their_time():
+    slow = replace(kind("cart", 0.2, "diff", reverse=0.02), max_speed=0.02)
+    model = model_of(scene_of(slow, response=Response((1.2, 1.2, 1.2))), [[[3.6, 1, 0]]])
+    outcome = run(model, [[1, 1, 0]], Options(period=0.1))
+    assert outcome.tidy and outcome.run.times[-1] > 125
+    assert np.abs(np.diff(outcome.run.poses[..., 0], axis=0)).max() < 0.02 * 0.1 * 1.01

@@ -9,6 +9,7 @@ import shapely
 import torch
 from small_rooms import kind, scene_of
 
+from ppd_ros.control.clearances import LEAST
 from ppd_ros.control.shield import Allowance, Shield
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.world import World
@@ -91,6 +92,28 @@ def test_nothing_touches_with_delay_lag_noise_and_gain_error(policy, seed):
     gap, travel = drive(policy, seed, gain_error=0.12, delay=2, noise=0.004, lag=0.08, stops=True)
     assert gap > 0.01
     assert travel > 0.4
+
+
+@pytest.mark.parametrize(
+    ("speeds", "clearance"), [((1.5, 3.0, 0.5, 1.0), 0.03), ((0.5, 1.2, 1.0, 3.0), LEAST)]
+)
+def test_corners_that_swing_far_while_braking_touch_nothing(speeds, clearance):
+    limits = dict(
+        zip(["max_speed", "max_turn_rate", "max_accel", "max_turn_accel"], speeds, strict=True)
+    )
+    table = replace(kind("table", (1.6, 0.6)), max_reverse_speed=speeds[0], **limits)
+    scene, rng = scene_of(table, table, floor=shapely.box(0, 0, 7, 6)), np.random.default_rng(0)
+    world = World([scene] * 40)
+    shield, drives = Shield(world, Allowance(PERIOD)), Drives(world.types, scene.responses * 40)
+    poses, zero = np.array([[2.0, 2, 0], [5, 4, 1]] * 40), torch.zeros(80)
+    velocities, wanted, path = 0 * poses, rng.normal(0, 3, (40, 2, 3)), []
+    for _ in range(400):
+        wanted = np.where(rng.random((40, 2, 1)) < 0.01, rng.normal(0, 3, wanted.shape), wanted)
+        inputs = world.local(poses), world.tensor(velocities), world.tensor(wanted.reshape(-1, 3))
+        commands = shield(*inputs, zero, zero + clearance).numpy()
+        poses, velocities = drives.advance(poses, velocities, commands, PERIOD)
+        path.append(poses.reshape(40, 2, 3))
+    assert 0.5 * clearance < least_gap(scene, np.concatenate(path)) < clearance + 0.02
 
 
 def shield_once(poses, commands):

@@ -103,3 +103,27 @@ def test_a_new_scene_applies_or_says_to_retrain(model):
     for change in ({"floor": filled}, {"frame": "odom"}, {"names": ("a", *SCENE.names[1:])}):
         with pytest.raises(PpdError, match="retrain"):
             model.with_scene(replace(SCENE, **change))
+
+
+def test_examples_along_two_walls_do_not_make_the_middle_of_the_room_tidy():
+    steps = np.arange(0.5, 3.6, 0.1)
+    model = model_of(
+        scene_of(CHAIR), [[[s, 0.5, 0]] for s in steps] + [[[0.5, s, 0]] for s in steps]
+    )
+    assert model.judge(np.array([[2.05, 0.5, 0]])).tidy
+    assert not model.judge(np.array([[1.9, 1.9, 0]])).tidy
+
+
+def test_every_example_is_tidy_however_rough_or_alike_they_are():
+    rng = np.random.default_rng(0)
+    grid = np.array([[1 + x, 1 + y, 0] for x in range(4) for y in range(3)], float)
+    rough = grid + rng.normal(0, 0.03, (30, 12, 3))
+    turned = grid + np.arange(9)[:, None, None] * [0, 0, 0.6]
+    for examples in (rough, turned):
+        model = model_of(scene_of(*[CHAIR] * 12), examples)
+        assert all(model.judge(example).tidy for example in examples)
+
+
+def test_twenty_thousand_examples_are_one_arrangement():
+    examples = np.random.default_rng(0).normal([2, 2, 0], 0.003, (20_000, 1, 3))
+    assert [each.count for each in model_of(scene_of(CHAIR), examples).arrangements] == [20_000]

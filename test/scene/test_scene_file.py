@@ -141,6 +141,7 @@ def test_types_may_share_limits_through_an_anchor(read):
         ("max_speed: 0.5", "max_speed:", "max_speed: '' is not a number"),
         ("max_speed: 0.5", "max_speed: 500", "500 looks like millimetres"),
         ("max_turn_rate: 1.5", "max_turn_rate: 90", "90 looks like degrees"),
+        ("drive: diff", "drive: omni", "only a type with `drive: diff`"),
         ("max_reverse_speed: 0", "max_reverse_speed: 0.6", "valid: 0 to 0.5"),
         ("yaw: 0.2", "yaw: 5", "tolerance.yaw: 5 looks like degrees"),
         ("1.5708", "90", "yaw 90 looks like degrees"),

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import shapely
 import torch
 import torch.distributed as distributed
 from safetensors.torch import load_file
@@ -79,3 +80,11 @@ def test_two_processes_give_the_gradient_that_one_does_on_both_batches(tmp_path,
     assert alone.norm() > 1e-3
     for rank in range(2):
         torch.testing.assert_close(torch.load(tmp_path / f"{rank}.pt"), alone, atol=1e-5, rtol=1e-3)
+
+
+def test_a_room_too_crowded_to_scatter_is_still_messed_up():
+    scene = scene_of(*[kind("box", (0.5, 0.5))] * 16, floor=shapely.box(0, 0, 3, 3))
+    layout = np.array([[0.3 + 0.55 * x, 0.3 + 0.55 * y, 0] for x in range(4) for y in range(4)])
+    scattered = messes(scene, np.array([layout] * 6), seed=0)
+    assert (np.abs(scattered - layout).max(axis=(1, 2)) > 0.5).all()
+    assert least_gap(scene, scattered) > 0.04
