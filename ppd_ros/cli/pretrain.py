@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ppd_ros.cli.arguments import add_device, open_device, positive, seed
 
-UPDATES = 10_000
+UPDATES = 7000
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -18,7 +18,7 @@ GAIN = (0.15, 0.6)
 STALL = (2.5, 7.0)
 # A run is over when every object is within this many tolerances, this many seconds after all came
 # within one.
-GOOD_ENOUGH = ((0.25, 0.0), (0.62, 1.0), (0.85, 3.0))
+GOOD_ENOUGH = ((0.25, 0.0), (0.72, 0.8), (0.85, 3.0))
 GIVE_UP = 30.0  # s without progress before the run ends as blocked
 
 

@@ -14,7 +14,7 @@ from ppd_ros.control.recovery import Jam, Plan, Planner
 from ppd_ros.physics.world import PERSON, STILL
 from ppd_ros.scene.scene import Scene
 
-OUT_OF_PLACE = 0.6  # tolerances
+OUT_OF_PLACE = 0.7  # tolerances
 UNDER_WAY = 0.005  # m by which a sensed pose grows less certain once the object moves
 IN_THE_WAY = 0.15  # m from the straight way to its place
 

@@ -22,6 +22,10 @@ wp.set_module_options({"enable_backward": False})
 SETTLING = 0.45  # s, the time constant of the last few centimetres
 BRAKING = 0.6  # share of the acceleration limits that plain braking uses
 FUNNEL = 0.2  # how fast the mouth of a straight approach widens, in m per m
+# Where the guide has two minds, each turns a differential drive its own way, and one on the border
+# would stick. So the border moves with the heading, which thereby remembers the choice.
+FUNNEL_MEMORY = 0.15  # added to FUNNEL when angled in toward the line, and taken off when not
+PARKED, PARKED_MEMORY = 0.25, 0.45  # tolerances: facing the place, and added when side-on to it
 SLACK = 1.04  # the time left, over what the slowest body needs at top speed
 LINED_UP = 0.15  # rad within which a tucking body may go in
 
@@ -54,6 +58,21 @@ def _heading(v: wp.vec2) -> float:
 def _in_place(body: Body, pose: wp.vec3, place: wp.vec3) -> bool:
     turn = wrapped(place[2] - pose[2], body.period)
     return wp.length(planar(place - pose)) < body.tolerance and wp.abs(turn) < 0.5 * LINED_UP
+
+
+@wp.func
+def _in_funnel(base: Base, body: Body, pose: wp.vec3, place: wp.vec3, entry: wp.vec2) -> bool:
+    """Whether a body can go on along the straight approach, or has to make for its start."""
+    out, offset = wp.normalize(entry), planar(pose - place)
+    along, across = wp.dot(offset, out), cross(out, offset)
+    askew = wrapped(pose[2] - place[2], body.period)
+    if wp.length(entry) == 0.0 or along < -0.1 or along > wp.length(entry) + 0.3:
+        return False
+    if base.omni == 1 and wp.abs(askew) > LINED_UP:
+        return False
+    inward = wp.clamp(askew * wp.sign(across) / 0.25, -1.0, 1.0) * float(1 - base.omni)
+    widening = FUNNEL + FUNNEL_MEMORY * inward
+    return wp.abs(across) <= 0.5 * body.tolerance + widening * wp.max(along, 0.0)
 
 
 @wp.func
@@ -131,14 +150,15 @@ def _travel(
     aim.turn = wrapped(place[2] - pose[2], body.period)
     aim.facing = 1.0
     aim.direct = route.direct
+    ahead = rotated(wp.vec2(1.0, 0.0), pose[2])
+    side_on = wp.abs(cross(aim.direction, ahead))
     if base.omni == 1:
         if route.squeeze < body.reach and body.reach > 1.3 * body.half_width:
             aim.turn = wrapped(_heading(aim.direction) - pose[2] - body.long_axis, wp.pi)
             aim.hurry = 1.0
-    elif aim.distance > 0.5 * body.tolerance:
+    elif aim.distance > body.tolerance * (PARKED + PARKED_MEMORY * side_on):
         aim = _face(base, body, aim, pose[2], place[2], entry)
     else:  # parked: turn to the place's heading, and trim along the way that it points
-        ahead = rotated(wp.vec2(1.0, 0.0), pose[2])
         aim.facing = wp.sign(wp.dot(end - here, ahead))
         aim.run_out = wp.abs(wp.dot(end - here, ahead))
         aim.direction = ahead * aim.facing
@@ -163,18 +183,10 @@ def _take_aim(
     body, base, pose, place = g.bodies[i], g.bases[i], poses_in[i], places[i]
     aim = Aim()
     if g.roles[i] == DRIVEN:
-        out, offset = wp.normalize(entries[i]), planar(pose - place)
-        along = wp.dot(offset, out)
-        docking = along > -0.1 and along < wp.length(entries[i]) + 0.3 and wp.length(out) > 0.5
-        if wp.abs(cross(out, offset)) > 0.5 * body.tolerance + FUNNEL * wp.max(along, 0.0):
-            docking = False
-        if base.omni == 1 and wp.abs(wrapped(place[2] - pose[2], body.period)) > LINED_UP:
-            docking = False
         host = wp.max(hosts[i], 0)
-        if hosts[i] >= 0 and not _in_place(g.bodies[host], poses_in[host], places[host]):
-            docking = False
-        if docking:
-            aim = _dock(base, body, pose, place, out)
+        open_to_it = hosts[i] < 0 or _in_place(g.bodies[host], poses_in[host], places[host])
+        if open_to_it and _in_funnel(base, body, pose, place, entries[i]):
+            aim = _dock(base, body, pose, place, wp.normalize(entries[i]))
         else:
             aim = _travel(g, graph, i, pose, place, entries[i], to_go[i])
         driving = aim.distance / base.max_speed

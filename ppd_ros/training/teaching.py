@@ -31,7 +31,7 @@ from ppd_ros.training.trainer import Trainer
 ROUND = 200  # updates of steering between checks
 MOST_ROUNDS = 3  # when no time is given
 POSTER_UPDATES = 4000  # when no time is given
-LEARNING_RATE = 5e-4
+LEARNING_RATE = 1.5e-3
 BODIES = 300  # in one batch
 CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and most runs
 GOOD = 0.97  # share of runs that M and the shield must tidy without recovery
