@@ -157,7 +157,7 @@ def _describe_links(
 
 def look(world: World, state: State, aims: Aims, places: torch.Tensor) -> View:
     """The network's input. No gradient runs through it."""
-    fixed, needs = (world.geometry, aims.records, places), aims.needs
+    fixed, urges = (world.geometry, aims.records, places), aims.urges
     motion = state.poses.detach(), state.velocities.detach()
     own, plain, axes = world.empty(OWN), world.empty(3), world.empty(3, 3)
     launch(_describe_bodies, world.size, *fixed, aims.time_left, *motion, own, plain, axes)
@@ -166,6 +166,6 @@ def look(world: World, state: State, aims: Aims, places: torch.Tensor) -> View:
     bodies, others = filled[:, 0].contiguous(), filled.new_empty(len(filled))
     inputs = *fixed, state.contacts.slots, filled, *motion, plain
     launch(_describe_links, len(filled), *inputs, links, ways, others)
-    nearby = needs.scatter_reduce(0, bodies, needs[others] * ways[:, 0], "amax")
+    nearby = urges.scatter_reduce(0, bodies, urges[others] * ways[:, 0], "amax")
     awake = (nearby / AWAKE).clamp(max=1.0) * (world.roles == DRIVEN)
     return View(own, plain, axes, awake, links, ways, bodies, others)

@@ -26,6 +26,7 @@ FUNNEL = 0.2  # how fast the mouth of a straight approach widens, in m per m
 # would stick. So the border moves with the heading, which thereby remembers the choice.
 FUNNEL_MEMORY = 0.15  # added to FUNNEL when angled in toward the line, and taken off when not
 PARKED, PARKED_MEMORY = 0.25, 0.45  # tolerances: facing the place, and added when side-on to it
+PARKING, CLEAR = 0.3, 0.1  # m from its place, and m to spare while turning
 SLACK = 1.04  # the time left, over what the slowest body needs at top speed
 LINED_UP = 0.15  # rad within which a tucking body may go in
 
@@ -196,6 +197,21 @@ def _take_aim(
     aims_out[i] = aim
 
 
+@wp.func
+def _urge(base: Base, body: Body, aim: Aim, slots: wp.array[Contact], count: int) -> float:
+    """The part of its need [s] for which a body may want steering.
+
+    A differential drive that is parking in the clear wants none: the guide turns, drives and turns,
+    where the network would shuffle to and fro.
+    """
+    crowded = float(base.omni)
+    for slot in range(count):
+        wanted = body.reach - body.half_width + CLEAR
+        crowded = wp.max(crowded, wp.min((wanted - slots[slot].witness.gap) / CLEAR * 2.0, 1.0))
+    travel = (wp.max(aim.distance - PARKING, 0.0) + aim.around) / base.max_speed
+    return wp.max(crowded * aim.need, travel)
+
+
 @wp.kernel
 def _add_orbits(
     g: Geometry,
@@ -205,6 +221,7 @@ def _add_orbits(
     poses_in: wp.array[wp.vec3],
     aims: wp.array[Aim],
     needs_out: wp.array[float],
+    urges_out: wp.array[float],
     errands_out: wp.array[wp.vec4],
 ) -> None:
     i = wp.tid()
@@ -221,6 +238,7 @@ def _add_orbits(
     aim.need += aim.around / g.bases[i].max_speed
     aims[i] = aim
     needs_out[i] = aim.need
+    urges_out[i] = _urge(g.bases[i], g.bodies[i], aim, slots[i], counts[i])
     downhill = aim.direction - aim.slope
     turn = aim.turn
     if g.bases[i].omni == 0 and aim.docking == 0.0:  # it can only go downhill by facing that way
@@ -234,6 +252,7 @@ def _add_orbits(
 class Aims:
     records: wp.array  # (bodies,) of Aim
     needs: torch.Tensor  # (bodies,) s
+    urges: torch.Tensor  # (bodies,) s: the part of those needs that calls for steering
     errands: torch.Tensor  # (bodies, 4): the way downhill, and the distance and turn to go
     time_left: torch.Tensor  # (runs,) s: a deadline that slips when the slowest body is held up
 
@@ -241,12 +260,12 @@ class Aims:
 def take_aim(roadmap: Roadmap, places: Places, state: State) -> Aims:
     world, poses, contacts = roadmap.world, state.poses.detach(), state.contacts
     records = wp.empty(world.size, dtype=Aim, device=str(world.device))
-    needs, errands = world.empty(), world.empty(4)
+    needs, urges, errands = world.empty(), world.empty(), world.empty(4)
     fixed = world.geometry, roadmap.graph, places.poses, places.entries, places.hosts, places.to_go
     launch(_take_aim, world.size, *fixed, poses, records)
     inputs = places.poses, contacts.counts, contacts.slots, poses
-    launch(_add_orbits, world.size, world.geometry, *inputs, records, needs, errands)
-    return Aims(records, needs, errands, (SLACK * world.most(needs)).clamp(min=SETTLING))
+    launch(_add_orbits, world.size, world.geometry, *inputs, records, needs, urges, errands)
+    return Aims(records, needs, urges, errands, (SLACK * world.most(needs)).clamp(min=SETTLING))
 
 
 @wp.func
