@@ -80,7 +80,7 @@ def _with_coasting(
 
 
 def _stopped(tracks: Sequence[CleanTrack], earliest: float, latest: float) -> float:
-    """When the room is first seen to stand for a moment. What moves it after that is not the run."""
+    """When the room is first seen to stand a moment. What moves it after that is not the run."""
     motion = resample(tracks, earliest, latest)
     doubtful = motion.moving | (~motion.seen & motion.seen.any(axis=0))
     for first, last in streaks(~doubtful.any(axis=1)):
