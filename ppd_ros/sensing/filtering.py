@@ -10,8 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppd_ros.scene.poses import difference, sizes
-from ppd_ros.sensing.motions import carried
-from ppd_ros.sensing.reckoning import TRAVEL
+from ppd_ros.sensing.reckoning import TRAVEL, carried
 
 GATE = np.array([0.02, 0.06])  # beyond noise and commanded travel; more in one pose is a jump
 GATE_SIGMAS = 6.0

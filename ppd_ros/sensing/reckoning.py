@@ -22,6 +22,18 @@ LONGEST_SUBSTEP = 0.06  # s
 LONGEST_GAP = 2.0  # s between steps that are reckoned in full; more is a jump of the clock
 
 
+def carried(poses: np.ndarray, then: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """`poses` after the motion that the record shows between two entries."""
+    step = later[:, POSE] - then[:, POSE]
+    turn = poses[:, 2] - then[:, 2]
+    cos, sin = np.cos(turn), np.sin(turn)
+    step[:, 0], step[:, 1] = (
+        cos * step[:, 0] - sin * step[:, 1],
+        sin * step[:, 0] + cos * step[:, 1],
+    )
+    return poses + step
+
+
 class Reckoning:
     def __init__(self, scene: Scene, period: float) -> None:
         count, length = len(scene.names), math.ceil(REMEMBERED / period)

@@ -10,8 +10,7 @@ from ppd_ros.scene.poses import wrap
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.feed import Feed
 from ppd_ros.sensing.filtering import CORRECTION, Motion, PoseFilter, Readings
-from ppd_ros.sensing.motions import carried
-from ppd_ros.sensing.reckoning import SPEED, TRAVEL, Reckoning
+from ppd_ros.sensing.reckoning import SPEED, TRAVEL, Reckoning, carried
 from ppd_ros.sensing.stillness import Stillness
 
 SIGMAS = 3.0  # of the filter's error, in the uncertainty
