@@ -74,7 +74,7 @@ def _cut_off(
 ) -> str:
     """Finds a part of the floor that holds more objects than places, and has no way out.
 
-    It tries only a disc inside each footprint, and the clearance, so it never rules out what is possible.
+    It tries only a disc inside each footprint, with the clearance, so what it rules out is barred.
     """
     for kind, members in scene.groups.items():
         part, center, radius = _inner_disc(kind)

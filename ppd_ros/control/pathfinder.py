@@ -10,7 +10,8 @@ import numpy as np
 import torch
 import warp as wp
 
-from ppd_ros.control.search import HEADINGS, Query, Scratch, measure_lane, search
+from ppd_ros.control.hops import Query, measure_lane
+from ppd_ros.control.search import HEADINGS, Scratch, search
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import World
@@ -49,7 +50,8 @@ class Pathfinder:
         self._uncertainty = self.world.tensor(uncertainty)
 
     def warm_up(self) -> None:
-        wp.load_module(search.module, device="cpu")
+        for kernel in (search, measure_lane):
+            wp.load_module(kernel.module, device="cpu")
 
     def to_place(
         self, body: int, poses: np.ndarray, place: np.ndarray, tolls: np.ndarray, margin: float

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ppd_ros.model import poster
-from ppd_ros.model.guide import Aims, take_aim
+from ppd_ros.model.aims import Aims, take_aim
 from ppd_ros.model.model import Model
 from ppd_ros.model.places import Places, match, survey
 from ppd_ros.model.roadmap import Roadmap

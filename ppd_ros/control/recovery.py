@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ppd_ros.control.hops import LOOK
 from ppd_ros.control.pathfinder import LANE_STEP, Path, Pathfinder, path_through
-from ppd_ros.control.search import LOOK
 from ppd_ros.physics.world import DRIVEN, STILL
 
 TOLL = 12.0  # a metre through a body that can make room costs as much as this many round it

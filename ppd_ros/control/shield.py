@@ -1,9 +1,8 @@
 """The shield: passes only commands after which every body can still brake without contact.
 
-A body's *sweep* is where it goes if it follows a command for one period and then brakes. Between
-each two nearby parts lies a line. The gap across it, less the margins and what both bodies need to
-brake, is shared between them, and a command passes only if its sweep stays within its share.
-Braking itself always passes. So the sweeps never meet, even if a neighbour stops dead.
+Between each two nearby parts lies a line. The gap across it, less the margins and what both bodies
+need to brake, is shared between them, and a command passes only if its sweep stays within its
+share. Braking itself always passes. So the sweeps never meet, even if a neighbour stops dead.
 """
 
 from __future__ import annotations
@@ -13,30 +12,30 @@ from dataclasses import dataclass
 import torch
 import warp as wp
 
+from ppd_ros.control.sweeps import (
+    SAMPLES,
+    Limits,
+    Sweep,
+    advance,
+    spread_of,
+    stopping_time,
+    support_of,
+    sweep_error,
+    sweep_of,
+)
 from ppd_ros.physics.contacts import BodyTree
-from ppd_ros.physics.drives import Base, limited, moved, planar, respond, rotated
+from ppd_ros.physics.drives import limited, planar, rotated
 from ppd_ros.physics.gaps import WALL, closest, cross, may_meet, near, separation
 from ppd_ros.physics.launch import launch
-from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, Geometry, Part, World
+from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, Geometry, World
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
-SAMPLES = 9  # poses along a sweep
-FINEST_TURN = 0.05  # rad in one step of integrating it
 MOST_FENCES = 96  # for one body; with more in reach it brakes
-BULGE = 0.15  # a little over the 1/8 of an arc at constant speed
 ROUNDING = 1.0e-6  # m
 NUDGE = 0.004  # m inside its share that a corrected command aims for
 LEAST_GAP = 0.002  # m of a neighbour's braking that is put down to noise in its velocity
 PERSON_HORIZON = 1.0  # s for which a person is expected to walk on
-Sweep = wp.types.matrix((SAMPLES, 3), float)  # poses in the frame of the body's present pose
-
-
-@wp.struct
-class Limits:
-    period: float  # s for which a command acts before the next can replace it
-    gain_error: float
-    delay_error: float  # s
 
 
 @wp.struct
@@ -57,73 +56,6 @@ class Fence:
     budget: float  # m
 
 
-@wp.func
-def _stopping_time(base: Base, v: wp.vec3) -> float:
-    return wp.max(wp.length(planar(v)) / base.max_accel, wp.abs(v[2]) / base.max_turn_accel)
-
-
-@wp.func
-def _sweep(base: Base, limits: Limits, velocity: wp.vec3, command: wp.vec3) -> Sweep:
-    sweep = Sweep()
-    after = respond(base, velocity, command, limits.period)
-    pose = moved(wp.vec3(), velocity, after, limits.period)
-    sweep[0] = pose
-    pose = moved(pose, after, after, limits.delay_error)
-    # Even steps of velocity overstate the distance, since real braking is steepest at first.
-    dt = (_stopping_time(base, after) + 3.0 * base.lag) / float(SAMPLES - 2)
-    for k in range(1, SAMPLES - 1):
-        steps = wp.min(1 + int(wp.abs(after[2]) * dt / FINEST_TURN), 64)
-        for _ in range(steps):
-            before = after
-            after = respond(base, before, wp.vec3(), dt / float(steps))
-            pose = moved(pose, before, after, dt / float(steps))
-        sweep[k] = pose
-    sweep[SAMPLES - 1] = moved(pose, after, after, base.lag)
-    return sweep
-
-
-@wp.func
-def _error(limits: Limits) -> float:
-    """The share by which a sweep may be off: braking distances go with the square of the gain."""
-    return (1.0 + limits.gain_error) * (1.0 + limits.gain_error) - 1.0
-
-
-@wp.func
-def _spread(limits: Limits, reach: float, sweep: Sweep) -> float:
-    most = float(0.0)
-    for k in range(SAMPLES):
-        most = wp.max(most, wp.length(planar(sweep[k])) + reach * wp.abs(sweep[k][2]))
-    return most * (1.0 + 1.5 * _error(limits))
-
-
-@wp.func
-def _support(g: Geometry, part: Part, normal: wp.vec2) -> float:
-    most = float(-1.0e9)
-    for v in range(part.first, part.first + part.count):
-        most = wp.max(most, wp.dot(g.vertices[v], normal))
-    return most
-
-
-@wp.func
-def _advance(g: Geometry, limits: Limits, part: Part, normal: wp.vec2, sweep: Sweep) -> float:
-    """How far [m] a part may get along `normal`, in the body frame, during a sweep."""
-    support, error, most = _support(g, part, normal), _error(limits), float(0.0)
-    for k in range(SAMPLES):
-        pose = sweep[k]
-        before = pose - sweep[wp.max(k - 1, 0)] * float(k > 0)
-        step = wp.max(wp.abs(before), wp.abs(sweep[wp.min(k + 1, SAMPLES - 1)] - pose))
-        shift = wp.cw_mul(planar(pose), normal)
-        along = shift[0] + shift[1] + error * (wp.abs(shift[0]) + wp.abs(shift[1]))
-        turned = rotated(normal, -pose[2])
-        for v in range(part.first, part.first + part.count):
-            corner = g.vertices[v]
-            swing = wp.dot(corner, turned) + error * wp.abs(cross(corner, turned) * pose[2])
-            # Between samples a corner follows an arc, which bulges beyond them.
-            bulge = BULGE * step[2] * (wp.length(corner) * step[2] + 2.0 * wp.length(planar(step)))
-            most = wp.max(most, along + swing + bulge - support)
-    return most
-
-
 @wp.kernel
 def _foresee(
     g: Geometry,
@@ -136,14 +68,14 @@ def _foresee(
 ) -> None:
     i = wp.tid()
     base, reach, velocity = g.bases[i], g.bodies[i].reach, velocities_in[i]
-    braking = _sweep(base, limits, velocity, wp.vec3())
+    braking = sweep_of(base, limits, velocity, wp.vec3())
     if g.roles[i] == PERSON:
         for k in range(SAMPLES):
             braking[k] = velocity * PERSON_HORIZON
     wanted = braking
     if g.roles[i] == DRIVEN:
-        wanted = _sweep(base, limits, velocity, commands_in[i])
-    spread = 1.2 * wp.max(_spread(limits, reach, braking), _spread(limits, reach, wanted))
+        wanted = sweep_of(base, limits, velocity, commands_in[i])
+    spread = 1.2 * wp.max(spread_of(limits, reach, braking), spread_of(limits, reach, wanted))
     motions_out[i] = Motion(braking, wanted, spread + NUDGE)
     margins_out[i] = spread + NUDGE + uncertainty_in[i]
 
@@ -173,10 +105,10 @@ def _fence(
     budget = wp.max(apart.gap - unsure - clearance, 0.0)
     if j != WALL:
         facing = rotated(-apart.normal, -other_pose[2])
-        mine = _advance(g, limits, a, normal, motions[i].braking)
-        theirs = _advance(g, limits, b, facing, motions[j].braking)
-        my_wish = wp.max(_advance(g, limits, a, normal, motions[i].wanted) - mine, 0.0) + 1.0e-4
-        wish = wp.max(_advance(g, limits, b, facing, motions[j].wanted) - theirs, 0.0) + 1.0e-4
+        mine = advance(g, limits, a, normal, motions[i].braking)
+        theirs = advance(g, limits, b, facing, motions[j].braking)
+        my_wish = wp.max(advance(g, limits, a, normal, motions[i].wanted) - mine, 0.0) + 1.0e-4
+        wish = wp.max(advance(g, limits, b, facing, motions[j].wanted) - theirs, 0.0) + 1.0e-4
         spare = wp.max(budget - mine - theirs, 0.0)
         budget = wp.max(budget - theirs - spare * wish / (wish + my_wish), 0.0)
         if theirs > wp.max(apart.gap - unsure, LEAST_GAP) and g.roles[j] != PERSON:
@@ -188,7 +120,7 @@ def _fence(
 def _within(g: Geometry, limits: Limits, fences: wp.array[Fence], count: int, sweep: Sweep) -> bool:
     for k in range(count):
         fence = fences[k]
-        if _advance(g, limits, g.parts[fence.part], fence.normal, sweep) > fence.budget + ROUNDING:
+        if advance(g, limits, g.parts[fence.part], fence.normal, sweep) > fence.budget + ROUNDING:
             return False
     return True
 
@@ -205,7 +137,7 @@ def _slide(
 ) -> wp.vec3:
     """A command near `command` whose corners close on no fence too fast. It is only a proposal."""
     base, reach = g.bases[i], g.bodies[i].reach
-    stopping = wp.max(_stopping_time(base, velocity), 0.5 * _stopping_time(base, command))
+    stopping = wp.max(stopping_time(base, velocity), 0.5 * stopping_time(base, command))
     horizon = 1.2 * (limits.period + limits.delay_error + base.lag + 0.5 * stopping)
     ease = wp.vec3(1.0, float(base.omni), 1.0 / (reach * reach))
     result = command
@@ -213,12 +145,12 @@ def _slide(
         for k in range(count):
             fence = fences[k]
             part = g.parts[fence.part]
-            line = _support(g, part, fence.normal) + fence.budget - NUDGE
+            line = support_of(g, part, fence.normal) + fence.budget - NUDGE
             for v in range(part.first, part.first + part.count):
                 corner = g.vertices[v]
                 row = wp.vec3(fence.normal[0], fence.normal[1], cross(corner, fence.normal))
                 rates = wp.cw_mul(row, result)
-                closing = wp.dot(rates + wp.abs(rates) * _error(limits), wp.vec3(1.0))
+                closing = wp.dot(rates + wp.abs(rates) * sweep_error(limits), wp.vec3(1.0))
                 excess = closing - (line - wp.dot(corner, fence.normal)) / horizon
                 if excess > 0.0:
                     step = wp.cw_mul(row, ease)
@@ -286,8 +218,8 @@ def _shield(
             command = _slide(g, limits, i, fences[i], count, velocities_in[i], command)
         elif attempt > 1:
             command *= 0.5
-        sweep = _sweep(base, limits, velocities_in[i], command)
-        confined = _spread(limits, body.reach, sweep) <= motions[i].spread
+        sweep = sweep_of(base, limits, velocities_in[i], command)
+        confined = spread_of(limits, body.reach, sweep) <= motions[i].spread
         if confined and _within(g, limits, fences[i], count, sweep):
             commands_out[i] = command
             return

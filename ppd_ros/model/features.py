@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import torch
 import warp as wp
 
-from ppd_ros.model.guide import Aim, Aims, paced
+from ppd_ros.model.aims import Aims
+from ppd_ros.model.guide import Aim, paced
 from ppd_ros.model.orbits import Orbit, orbit
 from ppd_ros.physics.contacts import Contact
 from ppd_ros.physics.drives import planar, rotated

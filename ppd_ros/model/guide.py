@@ -2,20 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
-import torch
 import warp as wp
 
-from ppd_ros.model.orbits import orbit
-from ppd_ros.model.places import Places
-from ppd_ros.model.roadmap import Graph, Roadmap, way
-from ppd_ros.physics.contacts import Contact
+from ppd_ros.model.roadmap import Graph, way
 from ppd_ros.physics.drives import Base, planar, rotated
-from ppd_ros.physics.gaps import FAR, WALL, cross, wrapped
-from ppd_ros.physics.launch import launch
-from ppd_ros.physics.simulator import State
-from ppd_ros.physics.world import DRIVEN, Body, Geometry
+from ppd_ros.physics.gaps import FAR, cross, wrapped
+from ppd_ros.physics.world import Body, Geometry
 
 wp.set_module_options({"enable_backward": False})
 
@@ -26,8 +18,6 @@ FUNNEL = 0.2  # how fast the mouth of a straight approach widens, in m per m
 # would stick. So the border moves with the heading, which thereby remembers the choice.
 FUNNEL_MEMORY = 0.15  # added to FUNNEL when angled in toward the line, and taken off when not
 PARKED, PARKED_MEMORY = 0.25, 0.45  # tolerances: facing the place, and added when side-on to it
-PARKING, CLEAR = 0.3, 0.1  # m from its place, and m to spare while turning
-SLACK = 1.04  # the time left, over what the slowest body needs at top speed
 LINED_UP = 0.15  # rad within which a tucking body may go in
 
 
@@ -56,13 +46,13 @@ def _heading(v: wp.vec2) -> float:
 
 
 @wp.func
-def _in_place(body: Body, pose: wp.vec3, place: wp.vec3) -> bool:
+def in_place(body: Body, pose: wp.vec3, place: wp.vec3) -> bool:
     turn = wrapped(place[2] - pose[2], body.period)
     return wp.length(planar(place - pose)) < body.tolerance and wp.abs(turn) < 0.5 * LINED_UP
 
 
 @wp.func
-def _in_funnel(base: Base, body: Body, pose: wp.vec3, place: wp.vec3, entry: wp.vec2) -> bool:
+def in_funnel(base: Base, body: Body, pose: wp.vec3, place: wp.vec3, entry: wp.vec2) -> bool:
     """Whether a body can go on along the straight approach, or has to make for its start."""
     out, offset = wp.normalize(entry), planar(pose - place)
     along, across = wp.dot(offset, out), cross(out, offset)
@@ -77,7 +67,7 @@ def _in_funnel(base: Base, body: Body, pose: wp.vec3, place: wp.vec3, entry: wp.
 
 
 @wp.func
-def _dock(base: Base, body: Body, pose: wp.vec3, place: wp.vec3, out: wp.vec2) -> Aim:
+def dock(base: Base, body: Body, pose: wp.vec3, place: wp.vec3, out: wp.vec2) -> Aim:
     """Follows the line of a straight approach, whose direction out of the place is `out`."""
     offset = planar(pose - place)
     along, across = wp.dot(offset, out), cross(out, offset)
@@ -132,7 +122,7 @@ def _face(base: Base, body: Body, aim: Aim, yaw: float, final: float, entry: wp.
 
 
 @wp.func
-def _travel(
+def travel(
     g: Geometry,
     graph: Graph,
     i: int,
@@ -167,105 +157,6 @@ def _travel(
         aim.hurry = 1.0
         aim.docking = 1.0
     return aim
-
-
-@wp.kernel
-def _take_aim(
-    g: Geometry,
-    graph: Graph,
-    places: wp.array[wp.vec3],
-    entries: wp.array[wp.vec2],
-    hosts: wp.array[int],
-    to_go: wp.array2d[wp.vec2],
-    poses_in: wp.array[wp.vec3],
-    aims_out: wp.array[Aim],
-) -> None:
-    i = wp.tid()
-    body, base, pose, place = g.bodies[i], g.bases[i], poses_in[i], places[i]
-    aim = Aim()
-    if g.roles[i] == DRIVEN:
-        host = wp.max(hosts[i], 0)
-        open_to_it = hosts[i] < 0 or _in_place(g.bodies[host], poses_in[host], places[host])
-        if open_to_it and _in_funnel(base, body, pose, place, entries[i]):
-            aim = _dock(base, body, pose, place, wp.normalize(entries[i]))
-        else:
-            aim = _travel(g, graph, i, pose, place, entries[i], to_go[i])
-        driving = aim.distance / base.max_speed
-        aim.need = wp.max(driving + aim.turning, wp.abs(aim.turn) / base.max_turn_rate)
-        # Its approach stays open when all the others are in place.
-        aim.eager = wp.where(base.omni == 0 and wp.length(entries[i]) > 0.0, 1, 0)
-    aims_out[i] = aim
-
-
-@wp.func
-def _urge(base: Base, body: Body, aim: Aim, slots: wp.array[Contact], count: int) -> float:
-    """The part of its need [s] for which a body may want steering.
-
-    A differential drive that is parking in the clear wants none: the guide turns, drives and turns,
-    where the network would shuffle to and fro.
-    """
-    crowded = float(base.omni)
-    for slot in range(count):
-        wanted = body.reach - body.half_width + CLEAR
-        crowded = wp.max(crowded, wp.min((wanted - slots[slot].witness.gap) / CLEAR * 2.0, 1.0))
-    travel = (wp.max(aim.distance - PARKING, 0.0) + aim.around) / base.max_speed
-    return wp.max(crowded * aim.need, travel)
-
-
-@wp.kernel
-def _add_orbits(
-    g: Geometry,
-    places: wp.array[wp.vec3],
-    counts: wp.array[int],
-    slots: wp.array2d[Contact],
-    poses_in: wp.array[wp.vec3],
-    aims: wp.array[Aim],
-    needs_out: wp.array[float],
-    urges_out: wp.array[float],
-    errands_out: wp.array[wp.vec4],
-) -> None:
-    i = wp.tid()
-    aim = aims[i]
-    for slot in range(counts[i] * aim.direct):
-        j = slots[i, slot].other
-        repeats = int(0)
-        for earlier in range(slot):
-            repeats += int(slots[i, earlier].other == j)
-        if j != WALL and repeats == 0 and (aims[j].direct == 1 or g.roles[j] != DRIVEN):
-            round_it = orbit(g, i, slots[i, slot], poses_in, places)
-            aim.around += round_it.extra * wp.where(g.roles[j] == DRIVEN, 0.5, 1.0)
-            aim.slope += round_it.slope
-    aim.need += aim.around / g.bases[i].max_speed
-    aims[i] = aim
-    needs_out[i] = aim.need
-    urges_out[i] = _urge(g.bases[i], g.bodies[i], aim, slots[i], counts[i])
-    downhill = aim.direction - aim.slope
-    turn = aim.turn
-    if g.bases[i].omni == 0 and aim.docking == 0.0:  # it can only go downhill by facing that way
-        turn += wp.atan2(
-            cross(aim.direction, downhill), wp.max(wp.dot(aim.direction, downhill), 0.2)
-        )
-    errands_out[i] = wp.vec4(downhill[0], downhill[1], aim.distance + aim.around, turn)
-
-
-@dataclass(frozen=True)
-class Aims:
-    records: wp.array  # (bodies,) of Aim
-    needs: torch.Tensor  # (bodies,) s
-    urges: torch.Tensor  # (bodies,) s: the part of those needs that calls for steering
-    errands: torch.Tensor  # (bodies, 4): the way downhill, and the distance and turn to go
-    time_left: torch.Tensor  # (runs,) s: a deadline that slips when the slowest body is held up
-
-
-def take_aim(roadmap: Roadmap, places: Places, state: State) -> Aims:
-    world, poses, contacts = roadmap.world, state.poses.detach(), state.contacts
-    records = wp.empty(world.size, dtype=Aim, device=str(world.device))
-    needs, urges, errands = world.empty(), world.empty(), world.empty(4)
-    fixed = world.geometry, roadmap.graph, places.poses, places.entries, places.hosts, places.to_go
-    launch(_take_aim, world.size, *fixed, poses, records)
-    inputs = places.poses, contacts.counts, contacts.slots, poses
-    launch(_add_orbits, world.size, world.geometry, *inputs, records, needs, urges, errands)
-    return Aims(records, needs, urges, errands, (SLACK * world.most(needs)).clamp(min=SETTLING))
 
 
 @wp.func

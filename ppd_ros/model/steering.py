@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import nn
 
+from ppd_ros.model.aims import Aims, take_aim
 from ppd_ros.model.features import LINK, OWN, View, look
-from ppd_ros.model.guide import Aims, take_aim
 from ppd_ros.model.places import Places
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.physics.simulator import State

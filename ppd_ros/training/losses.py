@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
-from ppd_ros.model.guide import Aims
+from ppd_ros.model.aims import Aims
 from ppd_ros.model.places import Places
 from ppd_ros.physics.simulator import State
 from ppd_ros.physics.world import World
