@@ -34,7 +34,7 @@ from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import Trial, play
 from ppd_ros.simulation.walkers import RADIUS, SEEN_FROM, Walker
 
-ROOMS = ("dining",) * 7 + ("fleet",) * 2 + ("classroom",)  # in turn
+ROOMS = ("dining",) * 22 + ("fleet",) * 2 + ("classroom",)  # in turn
 LONGEST_DELAY = 0.15  # s, of commands and of poses alike
 Played = tuple[int, Model, Trial]
 
