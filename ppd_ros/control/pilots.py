@@ -17,6 +17,7 @@ from ppd_ros.physics.simulator import State
 from ppd_ros.physics.world import ABSENT
 
 PACE, SPARE = 1.2, 1.0  # T is this many times what the slowest object needs, plus this many s
+DISLODGED = 0.1  # m; a settled object that has made this much room may as well change places
 
 
 class Pilot:
@@ -62,6 +63,7 @@ class Pilot:
 
     def reconsider(self, poses: torch.Tensor, runs: np.ndarray) -> None:
         """Matches objects to places again, in the `runs` (a mask)."""
+        self._free |= (poses - self.places.poses)[:, :2].norm(dim=1) > DISLODGED
         self._match(poses, runs, tiled=True)
 
     def _match(self, poses: torch.Tensor, runs: np.ndarray, *, tiled: bool) -> None:
