@@ -37,6 +37,7 @@ class Options:
     period: float = 0.05  # s
     shield: bool = True
     recovery: bool = True
+    patient: bool = True  # otherwise a run ends as blocked where recovery would step in
     gain_error: float = 0.0  # share by which bases may differ from the scene's gains
     delay_error: float = 0.0  # s by which a command may act later than predicted
     people_distance: float = 0.5  # m
@@ -128,7 +129,9 @@ class Controller:
         for k, run in enumerate(self._progress):
             if run.phase == "tidying" and not waiting[k]:
                 run.note(work[k], worst[k].max(), period)
-                if run.in_trouble:
+                if run.in_trouble and not self._options.patient:
+                    run.end("blocked", "progress stopped")
+                elif run.in_trouble:
                     wanted[k] = self._attend(k, wanted[k], worst[k])
             if run.phase != "tidying" or (waiting[k] and run.recovering):
                 wanted[k] = 0.0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save
+from safetensors.torch import load, load_file, save
 from torch import nn
 
 from ppd_ros.errors import PpdError
@@ -41,7 +41,8 @@ def save_model(model: Model, path: Path) -> None:
 
 def load_model(path: Path) -> Model:
     description = read_description(path)
-    scene, tensors = scene_from_text(description["scene"], str(path)), load_file(path)
+    # Not mapped, since a file that is replaced would then change under a running node.
+    scene, tensors = scene_from_text(description["scene"], str(path)), load(Path(path).read_bytes())
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise PpdError(f"{path} holds a value that is not a number; train it again")
     try:

@@ -36,6 +36,7 @@ BODIES = 300  # in one batch
 CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and most runs
 GOOD = 0.97  # share of runs that M and the shield must tidy without recovery
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
+QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
 DESTINATION_MESSES = 32
 
 
@@ -76,14 +77,14 @@ class Teaching:
         trainer = Trainer(network.to(self.device), self._rooms, self._rng, streams=6)
         starts = self._messes(self._checked_runs())
         began = time.monotonic()
-        record = self._check(best, starts, self._stop, recovery=False)
+        record = self._check(best, starts, self._stop, QUICK)
         stop = self._stop - (time.monotonic() - began)  # each round ends with another such check
         for _ in range(MOST_ROUNDS) if self.until == np.inf else itertools.count():
             if time.monotonic() > stop:
                 break
             self._follow("steering", self._round(trainer, stop))
             tuned = replace(best, steering=copy.deepcopy(network).cpu())
-            check = self._check(tuned, starts, self._stop, recovery=False)
+            check = self._check(tuned, starts, self._stop, QUICK)
             if len(check.outcomes) >= len(record.outcomes) and check.merit > record.merit:
                 best, record = tuned, check
             if record.merit[0] >= GOOD:
@@ -102,7 +103,7 @@ class Teaching:
     def closing_check(self, model: Model) -> Check:
         if time.monotonic() > self.until:
             return Check([], 0, 0)
-        return self._check(model, self._messes(self._checked_runs()), self.until, recovery=True)
+        return self._check(model, self._messes(self._checked_runs()), self.until, Options())
 
     def _with_destination(self, steering: SteeringNetwork | PosterNetwork) -> Model:
         arrangements = tuple(find_arrangements(self.scene, self.layouts))
@@ -138,9 +139,9 @@ class Teaching:
         examples = self._rng.choice(self.layouts.poses, count)
         return messes(self.scene, examples, int(self._rng.integers(2**31)))
 
-    def _check(self, model: Model, starts: np.ndarray, until: float, *, recovery: bool) -> Check:
+    def _check(self, model: Model, starts: np.ndarray, until: float, options: Options) -> Check:
         self.report("checking")
-        options, outcomes = Options(recovery=recovery, seed=self.seed), []
+        options, outcomes = replace(options, seed=self.seed), []
         untidy = np.array([start for start in starts if not model.judge(start).tidy])
         if len(untidy) and time.monotonic() < until:
             outcomes = list(simulate(model, untidy, options, until=until))

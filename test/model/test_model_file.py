@@ -38,3 +38,12 @@ def test_files_that_are_not_whole_models_are_refused_with_the_cause(models, tmp_
         save_file(changed, bad, {"ppd_ros": json.dumps(description | change)})
         with pytest.raises(PpdError, match=message):
             load_model(bad)
+
+
+def test_a_loaded_model_outlives_its_file(models, tmp_path):
+    path = tmp_path / "room.safetensors"
+    path.write_bytes((models / "dining.safetensors").read_bytes())
+    model = load_model(path)
+    layout = model.arrangements[0].mean.copy()
+    path.write_bytes(bytes(path.stat().st_size))
+    np.testing.assert_array_equal(model.arrangements[0].mean, layout)
