@@ -5,7 +5,9 @@ Within a family every example lists its places in one order, so that examples ca
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -40,11 +42,31 @@ class Arrangement:
         return self.mean + np.tensordot(code, self.ways, axes=1)
 
     def codes_near(self, code: np.ndarray, shift: np.ndarray) -> np.ndarray:
-        """The examples that may be blended for the layout `code`, moved by `shift` [m]."""
-        apart = np.linalg.norm(
-            (self.codes - code) @ self.ways[..., :2].mean(axis=1) - shift, axis=1
+        """The codes that may be blended for the layout `code`, moved by `shift` [m]."""
+        apart = np.linalg.norm((self._outline - code) @ self._shifts - shift, axis=1)
+        return self._outline[apart <= max(WIDEST_LINK, apart.min())]
+
+    @cached_property
+    def _shifts(self) -> np.ndarray:
+        """How far [m] each way moves the layout as a whole: (ways, 2)."""
+        return self.ways[..., :2].mean(axis=1)
+
+    @cached_property
+    def _outline(self) -> np.ndarray:
+        """The examples, and those corners of the range of their shifts that they come close to.
+
+        Examples seldom fall right in a corner, and a room that does should be left alone too.
+        """
+        shifts = self.codes @ self._shifts
+        tree, ends = KDTree(shifts), np.stack([shifts.min(axis=0), shifts.max(axis=0)], axis=1)
+        corners = np.array(list(itertools.product(*ends)))
+        apart, nearest = tree.query(corners)
+        spacing = np.median(tree.query(shifts, k=2)[0][:, 1])
+        added = self.codes[nearest] + (corners - shifts[nearest]) @ np.linalg.pinv(
+            self._shifts, 0.1
         )
-        return self.codes[apart <= max(WIDEST_LINK, apart.min())]
+        near = apart < min(LINK_SPACINGS * spacing, 0.7 * WIDEST_LINK)
+        return np.vstack([self.codes, added[near & (len(self.codes) >= FEWEST_TO_BLEND)]])
 
 
 def errors(scene: Scene, poses: np.ndarray, places: np.ndarray) -> np.ndarray:

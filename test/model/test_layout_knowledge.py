@@ -127,3 +127,8 @@ def test_every_example_is_tidy_however_rough_or_alike_they_are():
 def test_twenty_thousand_examples_are_one_arrangement():
     examples = np.random.default_rng(0).normal([2, 2, 0], 0.003, (20_000, 1, 3))
     assert [each.count for each in model_of(scene_of(CHAIR), examples).arrangements] == [20_000]
+
+
+def test_a_room_in_a_corner_of_the_examples_range_is_tidy(model):
+    for corner in ([0.48, 0.48], [-0.48, 0.48], [0.48, -0.48], [-0.48, -0.48]):
+        assert model.judge(example(np.random.default_rng(0), "row", corner)).tidy
