@@ -8,6 +8,8 @@ starts.csv is run from those alone. Each result is one line of JSON.
 """
 
 import argparse
+import contextlib
+import io
 import itertools
 import json
 import re
@@ -17,9 +19,9 @@ import tempfile
 import time
 from pathlib import Path
 
+from ppd_ros.cli.main import main as command_line
 from ppd_ros.model.stored import read_description
 
-PPD = [sys.executable, "-m", "ppd_ros.cli.main"]
 TESTS = {  # the kind of start, how many, and what `ppd simulate` is told
     "mess": ("mess", 300, []),
     "no-recovery": ("mess", 300, ["--no-recovery"]),
@@ -35,6 +37,14 @@ def call(*words):
     ).stdout
 
 
+def ppd(*words):
+    """In this process, so that many small scenes do not each wait for PyTorch to load."""
+    with contextlib.redirect_stdout(io.StringIO()) as said:
+        if status := command_line(list(map(str, words))):
+            raise SystemExit(status)
+    return said.getvalue()
+
+
 def measure(args, scene, model, kind, count, options, before=None, after=None):
     referee = [sys.executable, args.referee]
     with tempfile.TemporaryDirectory() as folder:
@@ -44,8 +54,8 @@ def measure(args, scene, model, kind, count, options, before=None, after=None):
             drawn = ["--kind", kind, "--count", args.count or count, "--seed", args.seed]
             starts.write_text(call(*referee, "starts", scene, *drawn, *labelled(before)))
         began = time.monotonic()
-        said = call(
-            *PPD, "simulate", model, "--starts", starts, "--out", paths, *options, *labelled(after)
+        said = ppd(
+            "simulate", model, "--starts", starts, "--out", paths, *options, *labelled(after)
         )
         seconds = time.monotonic() - began
         result = json.loads(call(*referee, "score", scene, starts, paths, *labelled(after)))
@@ -64,9 +74,7 @@ def results(args, scene):
     if not model.exists():
         began = time.monotonic()
         cap = ["--minutes", args.minutes] if args.minutes else []
-        said = call(
-            *PPD, "train", scene / "scene.yaml", scene / "layouts.csv", "--out", model, *cap
-        )
+        said = ppd("train", scene / "scene.yaml", scene / "layouts.csv", "--out", model, *cap)
         yield "train", {"seconds": round(time.monotonic() - began), "said": said.splitlines()[1:]}
     for test in args.tests:
         if test != "labels":
