@@ -13,7 +13,7 @@ from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 
 REFINEMENTS = 4
-SHORTLIST = 6  # arrangements that are fitted closely, of those that look nearest
+SHORTLIST = 8  # guesses that are fitted closely, of those that look nearest
 STRAY = 3.0  # tolerances; an object farther off has little say in where the layout is
 
 
@@ -29,28 +29,32 @@ class Verdict:
 
 def judge(scene: Scene, arrangements: Sequence[Arrangement], poses: np.ndarray) -> Verdict:
     """Compares `poses` with the nearest layout. Objects whose pose is NaN are left out."""
-    starts = [(_first_guess(scene, each, poses), each) for each in arrangements]
-    starts.sort(key=lambda start: start[0][0])
-    verdicts = [_fit(scene, each, poses, code) for (_, code), each in starts[:SHORTLIST]]
+    starts = [(each, code) for each in arrangements for code in _guesses(scene, each, poses)]
+    if len(starts) > SHORTLIST:
+        starts.sort(key=lambda start: _misfit(scene, poses, start[0].layout(start[1])))
+    verdicts = [_fit(scene, each, poses, code) for each, code in starts[:SHORTLIST]]
     return min(verdicts, key=lambda v: (not v.tidy, np.log1p(v.excess).sum()))
 
 
-def _first_guess(scene: Scene, each: Arrangement, poses: np.ndarray) -> tuple[float, np.ndarray]:
-    """The example whose places are closest to the objects, and how close."""
-    layouts = each.layout(each.codes)[..., :2].astype(np.float32)
-    misfit = np.zeros(len(layouts))
+def _guesses(scene: Scene, each: Arrangement, poses: np.ndarray) -> np.ndarray:
+    """The example with most places near objects, and the one with the nearest centre.
+
+    Strays mislead the second. A grid misleads the first, as it fits itself one row along.
+    """
+    origin = each.mean[0, :2]
+    layouts = (each.layout(each.codes)[..., :2] - origin).astype(np.float32)
+    points, misfit = poses[:, :2] - origin, np.zeros(len(layouts))
     for members in scene.groups.values():
-        seen = poses[members[np.isfinite(poses[members, 0])], :2]
-        seen = seen[:: 1 + len(seen) // 32]
-        origin = each.mean[0, :2]
-        x, y = ((seen - origin)[:, None, None] - (layouts[:, members] - origin)).transpose(
-            3, 0, 1, 2
-        )
+        seen = points[members[np.isfinite(points[members, 0])]]
+        x, y = np.moveaxis(seen[:: 1 + len(seen) // 32, None, None] - layouts[:, members], 3, 0)
         misfit += np.log((x * x + y * y).min(axis=2) + 0.01).sum(axis=0)
-    code = each.codes[misfit.argmin()]
-    layout = each.layout(code)
+    off_centre = np.linalg.norm(np.nansum(points - layouts, axis=1), axis=1)
+    return each.codes[np.unique([misfit.argmin(), off_centre.argmin()])]
+
+
+def _misfit(scene: Scene, poses: np.ndarray, layout: np.ndarray) -> float:
     error = errors(scene, poses, layout[nearest_order(scene, poses, layout)]) / tolerances(scene)
-    return float(np.log1p(np.nansum(np.square(error), axis=1)).sum()), code
+    return float(np.log1p(np.nansum(np.square(error), axis=1)).sum())
 
 
 def _fit(scene: Scene, each: Arrangement, poses: np.ndarray, code: np.ndarray) -> Verdict:

@@ -132,3 +132,10 @@ def test_twenty_thousand_examples_are_one_arrangement():
 def test_a_room_in_a_corner_of_the_examples_range_is_tidy(model):
     for corner in ([0.48, 0.48], [-0.48, 0.48], [0.48, -0.48], [-0.48, -0.48]):
         assert model.judge(example(np.random.default_rng(0), "row", corner)).tidy
+
+
+def test_a_tidy_grid_is_not_taken_for_itself_one_row_along():
+    grid = np.array([[1 + 0.55 * x, 1 + y, 0] for x in range(8) for y in range(2)])
+    scene = scene_of(*[kind("robot", 0.17)] * 16, floor=shapely.box(0, 0, 7, 4))
+    model = model_of(scene, [grid + [x, 0, 0] for x in (0, 0.3, 0.6, 0.7, 0.8)])
+    assert model.judge(grid + [0.15, 0, 0]).tidy
