@@ -13,7 +13,6 @@ from ppd_ros.errors import PpdError
 if TYPE_CHECKING:
     from ppd_ros.ros.findings import Finding
 
-FIND_WITHIN = 5.0  # s for a running node to be discovered
 SHORTEST, LONGEST = 1.0, 600.0  # s of listening
 
 
@@ -38,7 +37,7 @@ def run(args: argparse.Namespace) -> int:
     from ppd_ros.ros.checkup import Checkup
     from ppd_ros.ros.nudge import Nudger
     from ppd_ros.ros.remote import Remote
-    from ppd_ros.ros.session import connect
+    from ppd_ros.ros.session import DISCOVERY, connect
     from ppd_ros.ros.startup import read_configuration
 
     values = _given(args)
@@ -46,7 +45,7 @@ def run(args: argparse.Namespace) -> int:
         remote = Remote(session)
         if not values:
             try:
-                remote.find(FIND_WITHIN)
+                remote.find(DISCOVERY)
             except PpdError as error:
                 raise PpdError(f"{error} Without a node, give --model or --scene") from error
             values = remote.parameters()
@@ -54,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
         session.use_sim_time(values.get("use_sim_time") is True)
         checkup = Checkup(session, remote, scene, parameters)
         nudger = Nudger(session, scene, parameters, checkup)
+        session.spin(DISCOVERY, checkup.observer.has_heard)
         checkup.watch(args.seconds * 0.75)
         checkup.connect_bases()  # in time for a publisher of another type to connect
         checkup.watch(args.seconds * 0.25)

@@ -35,6 +35,9 @@ class Observer:
         self.sources = Sources(scene, settings, self._keep)
         listen_to_sources(node, self.sources, self._note_frame)
 
+    def has_heard(self) -> bool:
+        return bool(self.frames) or any(self._logs)
+
     def latest(self) -> np.ndarray:
         """The newest poses (objects, 3); NaN where there is none."""
         return np.array([log[-1][1:] if log else (np.nan,) * 3 for log in self._logs])

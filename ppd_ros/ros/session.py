@@ -28,6 +28,7 @@ except ImportError:  # Humble has only this one, which costs three times as much
     Executor = SingleThreadedExecutor  # type: ignore[assignment]
 
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+DISCOVERY = 7.0  # s; Fast DDS announces itself every 3 s, and an announcement may be missed
 LONGEST_WAIT = 0.02  # s; Python runs a signal handler only once the executor has returned
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import time
 from collections import Counter
 from functools import partial
 from typing import Any
 
 from ppd_ros.bags.discovery import NOT_SENSED, PREFERENCE, owner_of
 from ppd_ros.ros.inputs import listen, message_class
-from ppd_ros.ros.session import connect
+from ppd_ros.ros.session import DISCOVERY, connect
 from ppd_ros.sensing.messages import POSE_TYPES, StampedPose, read_pose
 
-LOOKS = 6  # at the list of topics, which grows while discovery goes on
+LOOK_PERIOD = 0.5  # s between looks at the list of topics, which grows while discovery goes on
 KINDS = {type_name: kind for kind, type_name in POSE_TYPES.items()}
 
 
@@ -26,10 +27,12 @@ def live_poses(seconds: float, namespace: str) -> tuple[str, dict[str, tuple[flo
 
     with connect("tidy_survey", namespace) as session:
         prefix = session.node.get_namespace().rstrip("/") + "/"
-        for _ in range(LOOKS):
+        until = time.monotonic() + seconds
+        while not session.interrupted:
             for topic, (type_name, *_) in session.node.get_topic_names_and_types():
                 sensed = type_name in KINDS and topic.rpartition("/")[2] not in NOT_SENSED
-                if sensed and topic.startswith(prefix) and topic not in ranks:
+                new = sensed and topic.startswith(prefix) and topic not in ranks
+                if new and session.node.count_publishers(topic):
                     ranks[topic] = PREFERENCE.index(KINDS[type_name])
                     # A localiser is silent at rest, and has only its latched pose to offer.
                     listen(
@@ -39,7 +42,10 @@ def live_poses(seconds: float, namespace: str) -> tuple[str, dict[str, tuple[flo
                         partial(keep, topic),
                         once=True,
                     )
-            session.spin(seconds / LOOKS)
+            incomplete = not heard or len(heard) < len(ranks)
+            if time.monotonic() > until + DISCOVERY * incomplete:
+                break
+            session.spin(LOOK_PERIOD)
         if session.interrupted:
             raise KeyboardInterrupt
     best = {owner_of(topic): heard[topic] for topic in sorted(heard, key=ranks.__getitem__)[::-1]}

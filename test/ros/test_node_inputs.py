@@ -115,9 +115,14 @@ def test_init_writes_a_scene_of_the_objects_that_it_hears(bench, dining, tmp_pat
     room = Room(bench, *dining)
     odometry = bench.node.create_publisher(Odometry, "chair_1/odom", LATCHED)
     odometry.publish(pose_message(Odometry, (50, 50, 0), "odom"))
+    late = bench.node.create_publisher(PoseStamped, "lamp/pose", 1)
     arguments = ("--out", tmp_path / "scene.yaml", "--namespace", bench.namespace)
-    status, output = bench.finish(bench.ppd("init", *arguments))
+    init = bench.ppd("init", *arguments, "--seconds", 2)
+    bench.wait(late.get_subscription_count)
+    bench.session.spin(2.5)  # a topic that is listed is waited for, beyond --seconds
+    late.publish(pose_message(PoseStamped, (1, 1, 0)))
+    status, output = bench.finish(init)
     assert status == 0, output
     scene = read_scene(tmp_path / "scene.yaml")
-    assert set(scene.names) == set(room.scene.names) and scene.frame == "map"
+    assert set(scene.names) == {*room.scene.names, "lamp"} and scene.frame == "map"
     assert scene.floor.bounds[2] < 10
