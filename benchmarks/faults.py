@@ -1,6 +1,6 @@
 """The supervisor under faults, delays and people, and on drifting odometry.
 
-    python benchmarks/faults.py faults --runs 1000
+    python benchmarks/faults.py faults --runs 800
     python benchmarks/faults.py odometry --runs 100
 
 Contact is judged by Shapely on the true poses, not by the geometry that the shield uses.
