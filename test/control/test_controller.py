@@ -182,3 +182,14 @@ def test_simulated_bases_are_ideal_whatever_the_calibration_and_may_take_their_t
     outcome = run(model, [[1, 1, 0]], Options(period=0.1))
     assert outcome.tidy and outcome.run.times[-1] > 125
     assert np.abs(np.diff(outcome.run.poses[..., 0], axis=0)).max() < 0.02 * 0.1 * 1.01
+
+
+@pytest.mark.parametrize(("size", "ahead"), [(0.17, 0.0), ((0.7, 0.5), 1.0)])
+def test_a_differential_drive_off_to_one_side_of_its_place_parks_without_sticking(size, ahead):
+    cart = kind("cart", size, "diff")
+    places = np.array([[4.4, 1.35, 0], [4.4, 2, 0], [4.4, 2.65, 0]])
+    starts = np.array([places] * 8)
+    starts[:, 1] += np.column_stack([[-ahead] * 8, np.linspace(0.06, 0.22, 8), [0.3, -0.3] * 4])
+    model = model_of(scene_of(cart, cart, cart), [places])
+    for outcome in simulate(model, starts, Options(recovery=False)):
+        assert outcome.tidy and outcome.run.times[-1] < 10

@@ -50,3 +50,12 @@ def test_carts_parked_side_by_side_are_entered_from_the_open_end():
     assert (places.entries[:2, 0] < -0.5).all()
     assert places.entries[:2, 1].abs().max() < 1e-5
     assert not places.entries[2].any()
+
+
+def test_matching_in_tiles_undoes_swaps_between_neighbours_in_a_large_room():
+    grid = np.array([[1 + x, 1 + y, 0] for x in range(20) for y in range(16)], float)
+    roadmap, places = lay_out(scene_of(*[DISC] * 320, floor=shapely.box(0, 0, 21, 17)), grid)
+    swapped = np.arange(320) ^ 1
+    order = match(roadmap, roadmap.world.local(grid[swapped]), places, tiled=True).numpy()
+    assert sorted(order) == list(range(320))
+    assert (order == swapped).mean() > 0.8
