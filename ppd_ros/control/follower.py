@@ -24,7 +24,7 @@ class Follower:
 
     def __init__(self, scene: Scene, paths: Sequence[Path]) -> None:
         self._scene = scene
-        self._reach = np.array([kind.footprint.reach for kind in scene.types])
+        self._reach = scene.reach
         self._drives = [_Drive(path) for path in paths if len(path.corners) > 1]
         self._idle = 0.0  # s
 

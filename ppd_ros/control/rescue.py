@@ -35,7 +35,7 @@ class Rescue:
         self, scene: Scene, period: float, workers: Executor | None, enabled: bool
     ) -> None:
         self._scene, self._period, self._workers, self._enabled = scene, period, workers, enabled
-        self._reach = np.array([kind.footprint.reach for kind in scene.types])
+        self._reach = scene.reach
         self._rng = np.random.default_rng(0)
         # One plans, perhaps in another thread, while the other explains.
         self._finder, self._explainer = Pathfinder(scene), Pathfinder(scene)

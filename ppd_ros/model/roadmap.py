@@ -14,6 +14,7 @@ from ppd_ros.physics.drives import planar
 from ppd_ros.physics.gaps import FAR, cross, near, nearest_on_segment
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import DRIVEN, LAYER, Body, Geometry, World
+from ppd_ros.scene.poses import wrap
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
@@ -264,7 +265,7 @@ def _rays(walls: np.ndarray) -> np.ndarray:
     along = walls[:, 1] - walls[:, 0]
     headings = np.arctan2(along[:, 1], along[:, 0])
     following = KDTree(walls[:, 0]).query(walls[:, 1])[1]
-    bend = (headings[following] - headings + np.pi) % (2 * np.pi) - np.pi
+    bend = wrap(headings[following] - headings)
     juts = bend < -1e-3
     angles = (headings[juts] + np.pi / 2 + bend[juts] * np.array([[0.5], [0], [1]])).ravel()
     return np.column_stack([np.tile(walls[juts, 1], (3, 1)), np.cos(angles), np.sin(angles)])

@@ -183,7 +183,7 @@ class World:
             first=np.repeat(self.offsets[:-1], counts),
             end=np.repeat(self.offsets[1:], counts),
             kind=kind_of,
-            reach=[kind.footprint.reach for kind in self.types],
+            reach=self.reach.cpu().numpy(),
             half_width=lanes[kind_of, 0],
             long_axis=lanes[kind_of, 1],
             period=periods[kind_of],

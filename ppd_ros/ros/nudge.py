@@ -34,7 +34,7 @@ class Nudger:
     ) -> None:
         self._session, self._scene, self._parameters = session, scene, parameters
         self._checkup, self._emergency = checkup, False
-        self._reach = np.array([kind.footprint.reach for kind in scene.types])
+        self._reach = scene.reach
         self._present = ~np.isin(scene.names, parameters.node.absent)
         topic = parameters.node.emergency_stop_topic
         listen(session.node, Bool, topic, self._on_emergency_stop, once=True)

@@ -61,6 +61,11 @@ class Scene:
             for kind in dict.fromkeys(self.types)
         }
 
+    @cached_property
+    def reach(self) -> np.ndarray:
+        """The radius [m] that each object sweeps when it turns on the spot."""
+        return np.array([kind.footprint.reach for kind in self.types])
+
     def mask(self, names: Collection[str]) -> np.ndarray:
         """Which objects have one of `names`."""
         for name in names:

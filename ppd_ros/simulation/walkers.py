@@ -28,7 +28,7 @@ class Walker:
 class Crowd:
     def __init__(self, scene: Scene, walkers: Sequence[Walker]) -> None:
         self._walkers = walkers
-        self._reach = np.array([kind.footprint.reach for kind in scene.types])
+        self._reach = scene.reach
         self.positions = np.full((len(walkers), 2), np.nan)  # NaN before and after the walk
         self._gone = np.zeros(len(walkers), bool)
 
