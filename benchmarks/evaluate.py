@@ -44,7 +44,7 @@ with AnyReader([Path(sys.argv[1])]) as reader:
 
 def simulate() -> tuple[tuple[str, ...], list[tuple[np.ndarray, dict, str]]]:
     """The objects' names, and each step's true poses, commands and state."""
-    from ppd_ros.control.supervisor import Supervisor
+    from ppd_ros.control.supervision.supervisor import Supervisor
     from ppd_ros.model.file import load_model
     from ppd_ros.scene.tables import read_layouts
     from ppd_ros.shipped import find_model, shipped

@@ -18,8 +18,8 @@ from collections.abc import Iterator
 import numpy as np
 import shapely
 
-from ppd_ros.control.supervisor import Supervisor
-from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervision.settings import SupervisorSettings
+from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.model.file import load_model
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import least_gap

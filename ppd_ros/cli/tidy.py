@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervisor_state import State
+    from ppd_ros.control.supervision.state import State
     from ppd_ros.ros.remote import Remote
 
 LINE_PERIOD = 2.0  # s between lines of progress where they cannot overwrite each other

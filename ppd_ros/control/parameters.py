@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervision.settings import SupervisorSettings
 from ppd_ros.errors import PpdError
 from ppd_ros.sensing.settings import check_settings, setting
 from ppd_ros.sensing.source_settings import SourceSettings

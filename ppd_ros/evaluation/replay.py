@@ -17,7 +17,7 @@ from ppd_ros.bags.listing import topics_of
 from ppd_ros.bags.playback import pose_handlers, timed
 from ppd_ros.bags.reader import Bag
 from ppd_ros.bags.recording import Recording
-from ppd_ros.control.supervisor import Supervisor
+from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.errors import PpdError
 from ppd_ros.evaluation.following import COMMAND_TIMEOUT
 from ppd_ros.evaluation.motion import REST, clean_tracks, resample

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ppd_ros.control.parameters import Parameters
-from ppd_ros.control.supervisor import Supervisor
-from ppd_ros.control.supervisor_health import ERROR, WARN
-from ppd_ros.control.supervisor_state import describe
+from ppd_ros.control.supervision.health import ERROR, WARN
+from ppd_ros.control.supervision.state import describe
+from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.findings import Finding, publisher_findings, sensing_findings
 from ppd_ros.ros.heartbeat import ROSTER

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppd_ros.control.supervisor_health import ERROR, WARN, Health
+from ppd_ros.control.supervision.health import ERROR, WARN, Health
 from ppd_ros.scene.poses import wrap
 from ppd_ros.sensing.feed import Feed
 from ppd_ros.sensing.messages import POSE_TYPES

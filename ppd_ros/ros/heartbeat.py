@@ -10,7 +10,7 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool, String
 
-from ppd_ros.control.supervisor_state import State
+from ppd_ros.control.supervision.state import State
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.session import LATCHED
 

@@ -9,7 +9,7 @@ import numpy as np
 from std_msgs.msg import Bool
 
 from ppd_ros.control.parameters import Parameters
-from ppd_ros.control.supervisor_interlocks import Interlocks
+from ppd_ros.control.supervision.interlocks import Interlocks
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.checkup import Checkup
 from ppd_ros.ros.findings import Finding, nudge_findings

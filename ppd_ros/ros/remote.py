@@ -12,7 +12,7 @@ from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
-from ppd_ros.control.supervisor_state import State
+from ppd_ros.control.supervision.state import State
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.heartbeat import EXITING, HEARTBEAT
 from ppd_ros.ros.session import LATCHED, Session

@@ -11,8 +11,8 @@ from rclpy.node import Node
 from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
-from ppd_ros.control.supervisor_health import ERROR, OK, WARN, Health
-from ppd_ros.control.supervisor_state import State
+from ppd_ros.control.supervision.health import ERROR, OK, WARN, Health
+from ppd_ros.control.supervision.state import State
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.markers import Markers
 from ppd_ros.ros.pace import Pace
@@ -20,7 +20,7 @@ from ppd_ros.ros.recording import Recording
 from ppd_ros.ros.session import LATCHED
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervisor import Supervisor
+    from ppd_ros.control.supervision.supervisor import Supervisor
 
 DIAGNOSTICS_PERIOD = 1.0  # s, as REP 107 suggests
 MARKERS_PERIOD = 0.2  # s

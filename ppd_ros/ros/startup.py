@@ -30,7 +30,7 @@ from ppd_ros.scene.scene_file import read_scene
 from ppd_ros.shipped import find_model
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervisor import Supervisor
+    from ppd_ros.control.supervision.supervisor import Supervisor
 
 
 def find_scene(model: str, scene: str) -> Scene:
@@ -66,7 +66,7 @@ def supervise(node: Node) -> tuple[Supervisor, Parameters]:
 
     import torch
 
-    from ppd_ros.control.supervisor import Supervisor
+    from ppd_ros.control.supervision.supervisor import Supervisor
     from ppd_ros.model.file import load_model
 
     torch.set_num_threads(1)  # one room is too small to share out, and waiting threads jitter

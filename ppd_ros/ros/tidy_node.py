@@ -20,7 +20,7 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from ppd_ros.control.parameters import CHANGEABLE, NodeSettings, Parameters, read_settings
-from ppd_ros.control.supervisor_state import State, describe
+from ppd_ros.control.supervision.state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.declare import given_parameters
@@ -33,7 +33,7 @@ from ppd_ros.ros.session import Session, ros_time, run_node
 from ppd_ros.ros.startup import supervise
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervisor import Supervisor
+    from ppd_ros.control.supervision.supervisor import Supervisor
 
 LOOKS_PER_STEP = 4  # bases whose subscribers are looked up in one period
 # s. The executor gives up Python's lock for every message, and while recovery plans in its thread

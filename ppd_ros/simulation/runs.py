@@ -11,8 +11,8 @@ import numpy as np
 from ppd_ros.control.controller import Controller, Options
 from ppd_ros.control.progress import Effort
 from ppd_ros.control.sensed import Sensed
-from ppd_ros.control.supervisor import Supervisor
-from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervision.settings import SupervisorSettings
+from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.model.model import Model
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.scene import Response

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppd_ros.control.supervisor import Commands, Supervisor
-from ppd_ros.control.supervisor_state import State
+from ppd_ros.control.supervision.state import State
+from ppd_ros.control.supervision.supervisor import Commands, Supervisor
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.tables import Run
 from ppd_ros.sensing.messages import StampedPose

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 import shapely
 
-from ppd_ros.control.supervisor import Supervisor
-from ppd_ros.control.supervisor_health import ERROR, OK, STALE
-from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervision.health import ERROR, OK, STALE
+from ppd_ros.control.supervision.settings import SupervisorSettings
+from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.errors import PpdError
 from ppd_ros.model.file import load_model
 from ppd_ros.scene.overlap import least_gap

@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
-from ppd_ros.control.supervisor_health import OK, Health, object_health, too_coarse
-from ppd_ros.control.supervisor_interlocks import Interlocks
-from ppd_ros.control.supervisor_run import Request, Tidying
-from ppd_ros.control.supervisor_settings import SupervisorSettings
-from ppd_ros.control.supervisor_setup import aiming_closer, make_controller, with_real_bases
-from ppd_ros.control.supervisor_state import State, describe
+from ppd_ros.control.supervision.health import OK, Health, object_health, too_coarse
+from ppd_ros.control.supervision.interlocks import Interlocks
+from ppd_ros.control.supervision.run import Request, Tidying
+from ppd_ros.control.supervision.settings import SupervisorSettings
+from ppd_ros.control.supervision.setup import aiming_closer, make_controller, with_real_bases
+from ppd_ros.control.supervision.state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
 from ppd_ros.scene.poses import difference, sizes

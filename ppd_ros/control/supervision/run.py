@@ -10,10 +10,10 @@ import shapely
 
 from ppd_ros.control.controller import Controller
 from ppd_ros.control.sensed import Sensed
-from ppd_ros.control.supervisor_bases import Bases
-from ppd_ros.control.supervisor_health import TIGHT, too_coarse
-from ppd_ros.control.supervisor_settings import SupervisorSettings
-from ppd_ros.control.supervisor_state import State, describe
+from ppd_ros.control.supervision.bases import Bases
+from ppd_ros.control.supervision.health import TIGHT, too_coarse
+from ppd_ros.control.supervision.settings import SupervisorSettings
+from ppd_ros.control.supervision.state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
 from ppd_ros.sensing.filtering import Motion

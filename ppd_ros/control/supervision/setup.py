@@ -7,7 +7,7 @@ import dataclasses
 import numpy as np
 
 from ppd_ros.control.controller import Controller, Options
-from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervision.settings import SupervisorSettings
 from ppd_ros.model.model import Model
 from ppd_ros.scene.scene import Response, Scene
 

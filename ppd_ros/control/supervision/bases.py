@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ppd_ros.control.supervisor_settings import SupervisorSettings
+from ppd_ros.control.supervision.settings import SupervisorSettings
 from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.filtering import Motion
