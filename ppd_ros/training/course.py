@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -24,19 +25,33 @@ from ppd_ros.training.rooms import Room
 from ppd_ros.training.untidying import Untidier
 
 DT = 0.2  # s
-WINDOW = 16  # steps through D for each loss
+STRETCH = 16  # steps along one straight line, before like bodies are matched again
 MEMORY = 0.85  # share of a pose's gradient that reaches the step before; feedback mends the rest
 MOST_GRADIENT = 30.0  # for one body's command in one step
-UNTIDIED = 0.3  # share of episodes that follow a reversed untidying
 MESSES = (0.8, 0.1, 0.1)  # shares of q: everything anywhere, a few strays, another tidy layout
 OWN_GOALS = 0.15  # share of episodes with no matching, in which paths cross
+
+
+@dataclass(frozen=True)
+class Syllabus:
+    window: int = STRETCH  # steps through D for each loss
+    untidied: float = 0.3  # share of episodes that follow a reversed untidying
+
+
+DEFAULT_SYLLABUS = Syllabus()
 
 
 class Course:
     """A batch of rooms in which steering practises."""
 
-    def __init__(self, rooms: Sequence[Room], network: nn.Module, rng: np.random.Generator) -> None:
-        self._rooms, self._network, self._rng = rooms, network, rng
+    def __init__(
+        self,
+        rooms: Sequence[Room],
+        network: nn.Module,
+        rng: np.random.Generator,
+        syllabus: Syllabus,
+    ) -> None:
+        self._rooms, self._network, self._rng, self._syllabus = rooms, network, rng, syllabus
         self._world = World([room.scene for room in rooms], next(network.parameters()).device)
         self._roadmap, self._simulator = Roadmap(self._world), Simulator(self._world, DT)
 
@@ -52,13 +67,15 @@ class Course:
         self._latest: Moment = self._enter(mess)
         pace = world.tensor(rng.uniform(1.0, 1.5, len(self._rooms)))
         deadline = self._latest.aims.time_left * pace + 1.0
-        windows = int(deadline.quantile(0.8) / (WINDOW * DT)) + 2
-        if rng.random() < UNTIDIED:
-            yield from self._undo_untidying(mess, windows * WINDOW)
-            deadline, windows = 0 * deadline, 1
-        for _ in range(windows):
-            yield self._follow_line(deadline)
-            deadline -= WINDOW * DT
+        stretches = int(deadline.quantile(0.8) / (STRETCH * DT)) + 2
+        if rng.random() < self._syllabus.untidied:
+            yield from self._undo_untidying(mess, stretches * STRETCH)
+            deadline, stretches = 0 * deadline, 1
+        for _ in range(stretches):
+            yield from itertools.islice(
+                self._follow_line(deadline), STRETCH // self._syllabus.window
+            )
+            deadline -= STRETCH * DT
             if (self._latest.aims.time_left < 0.5).float().mean() > 0.7:
                 return
 
@@ -71,13 +88,13 @@ class Course:
             q=fixed(mess),
             path=reversed_untidying(untidier, untidier.without_stalls),
             L=self._losses().off_path,
-            window=WINDOW,
+            window=self._syllabus.window,
             first_step=lambda T: T,
             enter=self._enter,
         )
 
-    def _follow_line(self, deadline: Tensor) -> Tensor:
-        """One window of the poster's straight line, from the state that M has reached.
+    def _follow_line(self, deadline: Tensor) -> Iterator[Tensor]:
+        """The poster's straight line, from the state that M has reached.
 
         The line is drawn in the distance still to go, which bends round walls and neighbours.
         """
@@ -87,18 +104,17 @@ class Course:
         seconds = torch.maximum(start.aims.time_left, deadline)[self._world.run_of]
         eager = ~self._world.omni & self._steering.places.entries.any(dim=1)
         steps = (torch.where(eager, start.aims.needs, seconds) / DT).ceil().long().clamp(min=1)
-        windows = algorithms.train(
+        return algorithms.train(
             x0=torch.zeros_like(distance),
             M=self._steer,
             D=self._step,
             q=fixed(distance),
             path=straight_line(steps),
             L=partial(self._losses().off_line, start),
-            window=WINDOW,
+            window=self._syllabus.window,
             first_step=lambda T: T,
             enter=lambda _: start,
         )
-        return next(windows)
 
     def _steer(self, x: Moment, t: Tensor) -> Tensor:
         """M. Its clock shows the steps left, or what the slowest body needs if that is more."""
@@ -107,7 +123,7 @@ class Course:
 
     def _step(self, x: Moment, commands: Tensor) -> Moment:
         """D, with the gradient tamed: it fades with age and is clipped for each body."""
-        most = MOST_GRADIENT / (self._world.size * WINDOW)
+        most = MOST_GRADIENT / (self._world.size * self._syllabus.window)
         commands.register_hook(lambda gradient: gradient.renorm(2, 0, most))
         state = replace(x.state, poses=torch.lerp(x.state.poses.detach(), x.state.poses, MEMORY))
         self._latest = self._moment(self._simulator(state, commands), commands)

@@ -16,6 +16,7 @@ from ppd_ros.errors import PpdError
 from ppd_ros.model.file import write_tensors
 from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.output import new_file
+from ppd_ros.training.course import DEFAULT_SYLLABUS, Syllabus
 from ppd_ros.training.rooms import Room, generate
 from ppd_ros.training.trainer import FULL_CAUTION, Trainer
 
@@ -28,7 +29,12 @@ FIRST_CAUTION = 10.0  # low, so that bodies learn to get past each other before 
 CHECKPOINT_EVERY = 200  # updates
 
 
-def make_trainer(network: nn.Module, rng: np.random.Generator, bodies: int = BODIES) -> Trainer:
+def make_trainer(
+    network: nn.Module,
+    rng: np.random.Generator,
+    bodies: int = BODIES,
+    syllabus: Syllabus = DEFAULT_SYLLABUS,
+) -> Trainer:
     def rooms() -> list[Room]:
         batch: list[Room] = []
         divided = rng.random() < DIVIDED
@@ -37,7 +43,13 @@ def make_trainer(network: nn.Module, rng: np.random.Generator, bodies: int = BOD
             batch += [room] * max(1, BODIES_PER_ROOM // len(room.scene.names))
         return batch
 
-    return Trainer(network, rooms, rng, STREAMS)
+    return Trainer(network, rooms, rng, STREAMS, syllabus)
+
+
+def schedule(update: int, share: float) -> tuple[float, float]:
+    """The learning rate and the caution, when `share` of the pretraining is done."""
+    rate = LEARNING_RATE * min(1.0, update / WARM_UP, 1.5 * (1 - share) + 0.01)
+    return rate, FIRST_CAUTION * (FULL_CAUTION / FIRST_CAUTION) ** min(1.0, 1.5 * share)
 
 
 def pretrain(
@@ -60,10 +72,7 @@ def pretrain(
     for part, state in zip(parts, saved["states"] if saved else (), strict=False):
         part.load_state_dict(state)
     for update in range(done + 1, updates + 1):
-        share = update / updates
-        rate = LEARNING_RATE * min(1.0, update / WARM_UP, 1.5 * (1 - share) + 0.01)
-        caution = FIRST_CAUTION * (FULL_CAUTION / FIRST_CAUTION) ** min(1.0, 1.5 * share)
-        loss = trainer.update(rate, caution)
+        loss = trainer.update(*schedule(update, update / updates))
         if rank == 0 and update % CHECKPOINT_EVERY == 0:
             states = [part.state_dict() for part in parts]
             with new_file(checkpoint) as draft:

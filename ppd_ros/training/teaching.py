@@ -70,10 +70,13 @@ class Teaching:
         self._began = time.monotonic()
         self._stop = self._began + (1 - CHECK_SHARE) * (self.until - self._began)
 
+    def destination_only(self, pretrained: Path) -> Model:
+        return self._with_destination(load_steering(pretrained))
+
     def default_recipe(self, pretrained: Path) -> Model:
         """Tuned steering is kept only if it beats the pretrained on the same messes."""
-        network = load_steering(pretrained)
-        best = self._with_destination(copy.deepcopy(network))
+        best = self.destination_only(pretrained)
+        network = copy.deepcopy(best.steering)
         trainer = Trainer(network.to(self.device), self._rooms, self._rng, streams=6)
         starts = self._messes(self._checked_runs())
         began = time.monotonic()

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ppd_ros.training.course import Course
+from ppd_ros.training.course import DEFAULT_SYLLABUS, Course, Syllabus
 from ppd_ros.training.rooms import Room
 
 EPISODES = 3  # in one batch of rooms, before the next is made
@@ -24,8 +24,9 @@ class Trainer:
         rooms: Callable[[], Sequence[Room]],
         rng: np.random.Generator,
         streams: int,
+        syllabus: Syllabus = DEFAULT_SYLLABUS,
     ) -> None:
-        self.network, self._rooms, self._rng = network, rooms, rng
+        self.network, self._rooms, self._rng, self._syllabus = network, rooms, rng, syllabus
         hidden: list[nn.Parameter] = []
         rest: list[nn.Parameter] = []
         for name, weights in network.named_parameters():
@@ -55,6 +56,6 @@ class Trainer:
 
     def _losses(self) -> Iterator[torch.Tensor]:
         while True:
-            course = Course(self._rooms(), self.network, self._rng)
+            course = Course(self._rooms(), self.network, self._rng, self._syllabus)
             for _ in range(EPISODES):
                 yield from course.episode(lambda: self._caution)
