@@ -1,0 +1,1 @@
+"""Experiments and rivals. They run from a checkout, and are not installed."""

@@ -1,0 +1,52 @@
+"""`python -m benchmarks COMMAND`. Each command is a module with `add_arguments` and `run`."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from pathlib import Path
+
+from ppd_ros.cli.arguments import open_device, seed
+
+ROOT = Path(__file__).resolve().parents[1]
+COMMANDS = {  # the module, and what it prints
+    "rivals": ("tables.rivals", "table 1: the rivals, and our additions in turn, on five rooms"),
+    "feedback": ("tables.feedback", "table 1, continued: sensed poses against open loop"),
+    "layouts": ("tables.layouts", "table 2: the quality and diversity of layouts"),
+    "messes": ("tables.messes", "table 3: any q"),
+    "images": ("tables.images", "table 4: denoising and generating Fashion-MNIST"),
+}
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks")
+    commands = parser.add_subparsers(metavar="COMMAND", required=True)
+    for name, (path, summary) in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary)
+        if name in arguments[:1]:  # so that no command needs another's dependencies
+            module = import_module(f"benchmarks.{path}")
+            _add_common(command)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    args = parser.parse_args(arguments)
+    args.work /= "quick" if args.quick else ""
+    open_device("cpu")
+    args.run(args)
+
+
+def _add_common(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--quick", action="store_true", help="only shows that the command works")
+    parser.add_argument("--seed", type=seed, default=6001)
+    parser.add_argument(
+        "--work",
+        type=Path,
+        default=ROOT / "out" / "benchmarks",
+        help="keeps what is done, so that a command resumes; delete it to measure afresh",
+    )
+    parser.add_argument("--referee", type=Path, default=ROOT.parent / "shared" / "referee")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,1 @@
+"""Other ways to tidy a room, each at its best settings."""
