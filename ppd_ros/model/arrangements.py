@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
+from scipy.optimize import linear_sum_assignment, nnls
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
@@ -41,7 +41,42 @@ class Arrangement:
     def layout(self, code: np.ndarray) -> np.ndarray:
         return self.mean + np.tensordot(code, self.ways, axes=1)
 
-    def codes_near(self, code: np.ndarray, shift: np.ndarray) -> np.ndarray:
+    @property
+    def varies(self) -> bool:
+        return bool(len(self.ways))
+
+    def guesses(self, scene: Scene, poses: np.ndarray) -> np.ndarray:
+        """The example with most places near objects, and the one with the nearest centre.
+
+        Strays mislead the second. A grid misleads the first, as it fits itself one row along.
+        """
+        origin = self.mean[0, :2]
+        layouts = (self.layout(self.codes)[..., :2] - origin).astype(np.float32)
+        points, misfit = poses[:, :2] - origin, np.zeros(len(layouts))
+        for members in scene.groups.values():
+            seen = points[members[np.isfinite(points[members, 0])]]
+            x, y = np.moveaxis(seen[:: 1 + len(seen) // 32, None, None] - layouts[:, members], 3, 0)
+            misfit += np.log((x * x + y * y).min(axis=2) + 0.01).sum(axis=0)
+        off_centre = np.linalg.norm(np.nansum(points - layouts, axis=1), axis=1)
+        return self.codes[np.unique([misfit.argmin(), off_centre.argmin()])]
+
+    def refitted(
+        self,
+        scene: Scene,
+        code: np.ndarray,
+        order: np.ndarray,
+        error: np.ndarray,
+        say: np.ndarray,
+    ) -> np.ndarray:
+        """The blend that best takes up each object's `error` from the place `order`."""
+        codes = self._codes_near(code, np.average(error[:, :2], axis=0, weights=say + 1e-12))
+        weights = np.sqrt(say / (say.sum() + 1e-9))[:, None] / tolerances(scene)
+        ways = (self.ways[:, order] * weights).reshape(len(self.ways), -1)
+        basis, triangle = np.linalg.qr(ways.T)
+        offsets = triangle @ (codes - code).T - (basis.T @ (error * weights).ravel())[:, None]
+        return nearest_in_hull(offsets) @ codes
+
+    def _codes_near(self, code: np.ndarray, shift: np.ndarray) -> np.ndarray:
         """The codes that may be blended for the layout `code`, moved by `shift` [m]."""
         apart = np.linalg.norm((self._outline - code) @ self._shifts - shift, axis=1)
         return self._outline[apart <= max(WIDEST_LINK, apart.min())]
@@ -69,9 +104,18 @@ class Arrangement:
         return np.vstack([self.codes, added[near & (len(self.codes) >= FEWEST_TO_BLEND)]])
 
 
-def errors(scene: Scene, poses: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """`poses - places`, with headings that look the same counted as equal."""
-    symmetry = scene.each("symmetry")
+def nearest_in_hull(points: np.ndarray) -> np.ndarray:
+    """The shares of `points` (dimensions, points) in the blend that is nearest to the origin."""
+    target = np.append(np.zeros(len(points)), 1.0)
+    shares = nnls(np.vstack([points, np.ones(points.shape[1])]), target, maxiter=10_000)[0]
+    return shares / shares.sum()
+
+
+def errors(
+    scene: Scene, poses: np.ndarray, places: np.ndarray, rows: np.ndarray | slice = slice(None)
+) -> np.ndarray:
+    """`poses - places` for the objects `rows`, with headings that look the same as equal."""
+    symmetry = scene.each("symmetry")[rows]
     result = difference(poses, places, 2 * np.pi / np.maximum(symmetry, 1))
     result[..., 2] *= symmetry > 0
     return result
@@ -134,12 +178,12 @@ def _neighbourhoods(scene: Scene, family: np.ndarray) -> list[np.ndarray]:
     """Splits a family where its examples leave a gap: the two ends of a room, say."""
     centres, same = family[..., :2].mean(axis=1), tolerances(scene)[:, 0].min()
     spacing = np.median(KDTree(centres).query(centres, k=2)[0][:, 1])
-    wide = _linked(centres, np.clip(LINK_SPACINGS * spacing, same, max(same, WIDEST_LINK)))
-    parts = np.where(np.bincount(wide)[wide] >= FEWEST_TO_BLEND, wide, -1 - _linked(centres, same))
+    wide = linked(centres, np.clip(LINK_SPACINGS * spacing, same, max(same, WIDEST_LINK)))
+    parts = np.where(np.bincount(wide)[wide] >= FEWEST_TO_BLEND, wide, -1 - linked(centres, same))
     return [family[parts == part] for part in dict.fromkeys(parts)]
 
 
-def _linked(points: np.ndarray, distance: float) -> np.ndarray:
+def linked(points: np.ndarray, distance: float) -> np.ndarray:
     """A number for each point, shared by those that hops of `distance` join."""
     cells, cell_of = np.unique((points / distance * 5).round(), axis=0, return_inverse=True)
     tree = KDTree(cells)  # cells, since thousands of examples may stand on one spot

@@ -7,7 +7,8 @@ learns how sharply to prefer those that the state points to.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -31,6 +32,13 @@ def free_flight(x: Tensor, v: Tensor) -> Tensor:
     return x + v
 
 
+def fly(M: Callable[[Tensor, Tensor], Tensor], mess: np.ndarray) -> np.ndarray:
+    """Algorithm 2, run ahead from the code of one mess."""
+    x = torch.tensor(mess[None], dtype=torch.float32)
+    *_, x = algorithms.sample(x, M, free_flight, torch.tensor([STEPS]))
+    return x[0].numpy().astype(float)
+
+
 def encode(scene: Scene, each: Arrangement, poses: np.ndarray) -> np.ndarray:
     """The code (MOST_WAYS,) that comes nearest to `poses`, whether or not it is tidy."""
     order, scale = nearest_order(scene, poses, each.mean), tolerances(scene)
@@ -43,7 +51,7 @@ def encode(scene: Scene, each: Arrangement, poses: np.ndarray) -> np.ndarray:
 class DestinationNetwork(nn.Module):
     def __init__(self, arrangements: Sequence[Arrangement], width: int = 32) -> None:
         super().__init__()
-        count, most = len(arrangements), max(len(each.codes) for each in arrangements)
+        count, most = len(arrangements), max((len(a.codes) for a in arrangements), default=0)
         self.codes = torch.zeros(count, most, MOST_WAYS)
         self.sizes = torch.tensor([len(each.codes) for each in arrangements])
         for row, each in zip(self.codes, arrangements, strict=True):
@@ -75,8 +83,4 @@ class DestinationNetwork(nn.Module):
         return (aim - x) / t.clamp(min=1)[:, None]
 
     def sample(self, which: int, mess: np.ndarray) -> np.ndarray:
-        """Algorithm 2, run ahead from the code of a mess."""
-        x, rows = torch.tensor(mess[None], dtype=torch.float32), torch.tensor([which])
-        steps = torch.tensor([STEPS])
-        *_, x = algorithms.sample(x, lambda x, t: self(x, t, rows), free_flight, steps)
-        return x[0].numpy().astype(float)
+        return fly(partial(self, which=torch.tensor([which])), mess)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -12,8 +14,11 @@ from torch import nn
 
 from ppd_ros.errors import PpdError
 from ppd_ros.model.arrangements import Arrangement
+from ppd_ros.model.clusters import Clusters
 from ppd_ros.model.destination import DestinationNetwork
+from ppd_ros.model.free_arrangements import FreeArrangement
 from ppd_ros.model.model import Model
+from ppd_ros.model.placement import PlacementNetwork
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.model.stored import FORMAT, KEY, read_description
@@ -21,20 +26,24 @@ from ppd_ros.scene.output import new_file
 from ppd_ros.scene.scene_file import scene_from_text, scene_to_text
 
 ARRAYS = ("mean", "ways", "codes")
+CLUSTER_ARRAYS = ("cluster_of", "offsets", "shapes", "periods")
+FREE_ARRAYS = ("kinds", "codes", "spacing")
 
 
 def save_model(model: Model, path: Path) -> None:
-    tensors = _networks(model).state_dict() | {
-        f"arrangements.{k}.{name}": torch.tensor(getattr(each, name))
-        for k, each in enumerate(model.arrangements)
-        for name in ARRAYS
-    }
+    tensors = _networks(model).state_dict()
+    for k, each in enumerate(model.arrangements):
+        tensors |= _put(f"arrangements.{k}", each, ARRAYS)
+    for k, free in enumerate(model.free_arrangements):
+        tensors |= _put(f"free.{k}", free, FREE_ARRAYS)
+        tensors |= _put(f"free.{k}", free.clusters, CLUSTER_ARRAYS)
     description = {
         "format": FORMAT,
         "command": model.command,
         "recipe": "poster" if isinstance(model.steering, PosterNetwork) else "default",
         "scene": scene_to_text(model.scene),
         "arrangements": [{"label": each.label, "count": each.count} for each in model.arrangements],
+        "free": [{"label": each.label, "count": each.count} for each in model.free_arrangements],
     }
     write_tensors(path, tensors, {KEY: json.dumps(description)})
 
@@ -45,20 +54,29 @@ def load_model(path: Path) -> Model:
     scene, tensors = scene_from_text(description["scene"], str(path)), load(Path(path).read_bytes())
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise PpdError(f"{path} holds a value that is not a number; train it again")
+
+    def take(prefix: str, names: Sequence[str]) -> dict[str, Any]:
+        return {name: tensors.pop(f"{prefix}.{name}").numpy() for name in names}
+
     try:
         arrangements = tuple(
-            Arrangement(
-                entry["label"],
-                entry["count"],
-                *(tensors.pop(f"arrangements.{k}.{name}").numpy() for name in ARRAYS),
-            )
+            Arrangement(**entry, **take(f"arrangements.{k}", ARRAYS))
             for k, entry in enumerate(description["arrangements"])
         )
+        free = tuple(
+            FreeArrangement(
+                clusters=Clusters(scene, **take(f"free.{k}", CLUSTER_ARRAYS)),
+                **entry,
+                **take(f"free.{k}", FREE_ARRAYS),
+            )
+            for k, entry in enumerate(description.get("free", []))
+        )
         steering = PosterNetwork(scene) if description["recipe"] == "poster" else SteeringNetwork()
-        destination = DestinationNetwork(arrangements)
-        model = Model(scene, arrangements, destination, steering, description["command"])
+        destination, placers = DestinationNetwork(arrangements), tuple(map(PlacementNetwork, free))
+        command = description["command"]
+        model = Model(scene, arrangements, destination, steering, command, free, placers)
         _networks(model).load_state_dict(tensors)
-    except (KeyError, RuntimeError, TypeError, ValueError) as error:
+    except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise PpdError(f"{path} is damaged ({error}); train it again") from error
     return model
 
@@ -77,5 +95,12 @@ def write_tensors(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[s
         temporary.write_bytes(save({k: v.cpu().contiguous() for k, v in tensors.items()}, metadata))
 
 
+def _put(prefix: str, record: object, names: Sequence[str]) -> dict[str, torch.Tensor]:
+    return {f"{prefix}.{name}": torch.tensor(getattr(record, name)) for name in names}
+
+
 def _networks(model: Model) -> nn.Module:
-    return nn.ModuleDict({"destination": model.destination, "steering": model.steering})
+    placers = nn.ModuleList(model.placers)
+    return nn.ModuleDict(
+        {"destination": model.destination, "placers": placers, "steering": model.steering}
+    )

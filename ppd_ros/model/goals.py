@@ -10,8 +10,7 @@ import numpy as np
 
 from ppd_ros.errors import PpdError
 from ppd_ros.model.arrangements import Arrangement, errors, nearest_order
-from ppd_ros.model.destination import encode
-from ppd_ros.model.judge import Verdict, judge
+from ppd_ros.model.judge import Family, Verdict, judge
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.scene import Scene
 
@@ -52,10 +51,8 @@ def goals(
             yield Goal(anchored.label, places, pinned)
     found = False
     for draw, which in enumerate(_draws(model, poses, rng, label)):
-        each = model.arrangements[which]
-        code = model.destination.sample(which, encode(scene, each, poses))[: len(each.ways)]
-        # A mess always flies to the same layout, so later draws are moved toward an example.
-        layout = each.layout(code + (rng.choice(each.codes) - code) * min(1, draw / FRESH_DRAWS))
+        each = model.families[which]
+        layout = model.draw(which, poses, rng, min(1, draw / FRESH_DRAWS))
         places = layout[nearest_order(scene, poses, layout)]
         if find_overlap(scene, places) is None and judge(scene, [each], layout).tidy:
             found = True
@@ -79,20 +76,21 @@ def _fits(scene: Scene, places: np.ndarray, present: np.ndarray) -> bool:
 def _draws(
     model: Model, poses: np.ndarray, rng: np.random.Generator, label: str | None
 ) -> list[int]:
-    """Arrangements as often as the examples show them. The first is its label's nearest."""
-    choices = [k for k in model.labelled(label) if model.arrangements[k].count]
-    counts = np.array([model.arrangements[k].count for k in choices])
+    """Families as often as the examples show them. The first is its label's nearest."""
+    choices = [k for k in model.labelled(label) if model.families[k].count]
+    counts = np.array([model.families[k].count for k in choices])
     draws = rng.choice(choices, MOST_DRAWS, p=counts / counts.sum()).tolist()
-    if drawn := model.arrangements[draws[0]].label:
+    if drawn := model.families[draws[0]].label:
         draws[0] = min(
             set(choices) & set(model.labelled(drawn)),
-            key=lambda k: _effort(model.scene, model.arrangements[k], poses),
+            key=lambda k: _effort(model.scene, model.families[k], poses),
         )
     return draws
 
 
-def _effort(scene: Scene, each: Arrangement, poses: np.ndarray) -> float:
-    """The squared seconds, summed over the objects, that it is from `poses` to the arrangement."""
-    error = errors(scene, poses, each.mean[nearest_order(scene, poses, each.mean)])
+def _effort(scene: Scene, each: Family, poses: np.ndarray) -> float:
+    """The squared seconds, summed over the objects, that it is from `poses` to the family."""
+    near = each.mean if isinstance(each, Arrangement) else each.layout(*each.guesses(scene, poses))
+    error = errors(scene, poses, near[nearest_order(scene, poses, near)])
     speeds = np.column_stack([scene.each(f"max_{n}") for n in ("speed", "speed", "turn_rate")])
     return float(np.nansum(np.square(error / speeds)))

@@ -26,8 +26,23 @@ def sizes(motions: np.ndarray) -> np.ndarray:
     return result
 
 
+def rotated(points: np.ndarray, angle: np.ndarray | float) -> np.ndarray:
+    """`points` (..., 2) turned counter-clockwise about the origin by `angle` (...) [rad]."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    x, y = points[..., 0], points[..., 1]
+    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
+
+
 def transform(pose: np.ndarray, points: np.ndarray) -> np.ndarray:
     """`points` (..., 2), given in the frame of `pose` (..., 3), in the frame that `pose` is in."""
-    cos, sin = np.cos(pose[..., 2]), np.sin(pose[..., 2])
-    x, y = points[..., 0], points[..., 1]
-    return pose[..., :2] + np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
+    return pose[..., :2] + rotated(points, pose[..., 2])
+
+
+def compose(frame: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """`poses`, given in the frame of the pose `frame`, in the frame that `frame` is in."""
+    return np.concatenate([transform(frame, poses), frame[..., 2:] + poses[..., 2:]], axis=-1)
+
+
+def relative(frame: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """The inverse of `compose`."""
+    return compose(frame * [0, 0, -1], poses - frame * [1, 1, 0])

@@ -17,13 +17,15 @@ from ppd_ros.model.arrangements import find_arrangements
 from ppd_ros.model.destination import DestinationNetwork
 from ppd_ros.model.file import load_steering
 from ppd_ros.model.model import Model
+from ppd_ros.model.placement import PlacementNetwork
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.scene import Layouts, Scene
 from ppd_ros.simulation.messes import messes
 from ppd_ros.simulation.runs import Outcome, simulate
-from ppd_ros.training.destination import train_destination
+from ppd_ros.training.destination import train_destination, train_placement
+from ppd_ros.training.freeing import free_where_possible
 from ppd_ros.training.poster import train_poster
 from ppd_ros.training.rooms import Room, realistic_bases
 from ppd_ros.training.trainer import Trainer
@@ -37,7 +39,7 @@ CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and
 GOOD = 0.97  # share of runs that M and the shield must tidy without recovery
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
 QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
-DESTINATION_MESSES = 32
+DESTINATION_MESSES, FREE_MESSES = 32, 200
 
 
 @dataclass(frozen=True)
@@ -109,11 +111,14 @@ class Teaching:
         return self._check(model, self._messes(self._checked_runs()), self.until, Options())
 
     def _with_destination(self, steering: SteeringNetwork | PosterNetwork) -> Model:
-        arrangements = tuple(find_arrangements(self.scene, self.layouts))
-        network = DestinationNetwork(arrangements)
-        samples = self._messes(DESTINATION_MESSES)
-        self._follow("destination", train_destination(self.scene, arrangements, network, samples))
-        return Model(self.scene, arrangements, network, steering)
+        scene = self.scene
+        arrangements, free = free_where_possible(scene, find_arrangements(scene, self.layouts))
+        network, placers = DestinationNetwork(arrangements), tuple(map(PlacementNetwork, free))
+        samples = self._messes(FREE_MESSES if free else DESTINATION_MESSES)
+        self._follow("destination", train_destination(scene, arrangements, network, samples))
+        for each, placer in zip(free, placers, strict=True):
+            self._follow("placement", train_placement(scene, each, placer, samples, self._rng))
+        return Model(scene, arrangements, network, steering, "", free, placers)
 
     def _round(self, trainer: Trainer, stop: float) -> Iterator[float]:
         began = time.monotonic()
