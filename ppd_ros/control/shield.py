@@ -24,8 +24,9 @@ from ppd_ros.control.sweeps import (
     sweep_of,
 )
 from ppd_ros.physics.contacts import BodyTree
-from ppd_ros.physics.drives import limited, planar, rotated
-from ppd_ros.physics.gaps import WALL, closest, cross, may_meet, near, separation
+from ppd_ros.physics.drives import limited
+from ppd_ros.physics.frames import ROOM, Frame, origin_of, turned_back
+from ppd_ros.physics.gaps import WALL, cross, may_meet, near, separation, witness_of
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, Geometry, World
 
@@ -87,24 +88,24 @@ def _fence(
     motions: wp.array[Motion],
     i: int,
     own: int,
-    pose: wp.vec3,
+    frame: Frame,
     j: int,
     other: int,
-    other_pose: wp.vec3,
+    other_frame: Frame,
     unsure: float,
     clearance: float,
 ) -> Fence:
     """Body i's side of the line between its part `own` and the part `other` of j."""
     a, b = g.parts[own], g.parts[other]
     if j > i:  # both bodies must draw the very same line
-        apart = separation(closest(g, b, other_pose, a, pose), other_pose, pose)
+        apart = separation(witness_of(g, b, other_frame, a, frame), other_frame, frame)
         apart.normal = -apart.normal
     else:
-        apart = separation(closest(g, a, pose, b, other_pose), pose, other_pose)
-    normal = rotated(apart.normal, -pose[2])
+        apart = separation(witness_of(g, a, frame, b, other_frame), frame, other_frame)
+    normal = turned_back(frame, apart.normal)
     budget = wp.max(apart.gap - unsure - clearance, 0.0)
     if j != WALL:
-        facing = rotated(-apart.normal, -other_pose[2])
+        facing = turned_back(other_frame, -apart.normal)
         mine = advance(g, limits, a, normal, motions[i].braking)
         theirs = advance(g, limits, b, facing, motions[j].braking)
         my_wish = wp.max(advance(g, limits, a, normal, motions[i].wanted) - mine, 0.0) + 1.0e-4
@@ -167,7 +168,7 @@ def _shield(
     motions: wp.array[Motion],
     margins: wp.array[float],
     fences: wp.array2d[Fence],
-    poses_in: wp.array[wp.vec3],
+    frames_in: wp.array[Frame],
     velocities_in: wp.array[wp.vec3],
     commands_in: wp.array[wp.vec3],
     uncertainty_in: wp.array[float],
@@ -176,37 +177,35 @@ def _shield(
     commands_out: wp.array[wp.vec3],
 ) -> None:
     i = wp.tid()
-    body, base, pose = g.bodies[i], g.bases[i], poses_in[i]
+    body, base, frame = g.bodies[i], g.bases[i], frames_in[i]
     command = limited(base, commands_in[i])
     commands_out[i] = wp.vec3()
     if g.roles[i] != DRIVEN or wp.length(command) == 0.0:
         return
     count, ahead = int(0), margins[i] + most_clearance
-    low, high = near(planar(pose), body.reach + ahead, body.room)
+    low, high = near(origin_of(frame), body.reach + ahead, body.room)
     query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
     while wp.bvh_query_next(query, wall):
         for own in range(body.first_part, body.end_part):
             unsure = uncertainty_in[i]
             clearance = clearances_in[i]
-            fence = _fence(
-                g, limits, motions, i, own, pose, WALL, wall, wp.vec3(), unsure, clearance
-            )
+            fence = _fence(g, limits, motions, i, own, frame, WALL, wall, ROOM, unsure, clearance)
             if fence.budget < motions[i].spread:
                 fences[i, wp.min(count, MOST_FENCES - 1)] = fence
                 count += 1
-    low, high = near(planar(pose), body.reach + ahead, body.run)
+    low, high = near(origin_of(frame), body.reach + ahead, body.run)
     query, j = wp.bvh_query_aabb(tree, low, high), int(0)
     while wp.bvh_query_next(query, j):
         if j == i or g.roles[j] == ABSENT:
             continue
-        there = poses_in[j]
+        there = frames_in[j]
         unsure = uncertainty_in[i] + uncertainty_in[j]
         clearance = wp.max(clearances_in[i], clearances_in[j])
         for own in range(body.first_part, body.end_part):
             for other in range(g.bodies[j].first_part, g.bodies[j].end_part):
-                if may_meet(g.parts[own], pose, g.parts[other], there, ahead + margins[j]):
+                if may_meet(g.parts[own], frame, g.parts[other], there, ahead + margins[j]):
                     fence = _fence(
-                        g, limits, motions, i, own, pose, j, other, there, unsure, clearance
+                        g, limits, motions, i, own, frame, j, other, there, unsure, clearance
                     )
                     if fence.budget < motions[i].spread:
                         fences[i, wp.min(count, MOST_FENCES - 1)] = fence
@@ -259,6 +258,6 @@ class Shield:
             _foresee, world.size, *fixed, velocities, commands, uncertainty, self._motions, margins
         )
         scratch = self._tree.update(poses, margins), self._motions, margins, self._fences
-        inputs = poses, velocities, commands, uncertainty, clearances, self._most_clearance
-        launch(_shield, world.size, *fixed, *scratch, *inputs, safe)
+        inputs = self._tree.frames, velocities, commands, uncertainty, clearances
+        launch(_shield, world.size, *fixed, *scratch, *inputs, self._most_clearance, safe)
         return safe

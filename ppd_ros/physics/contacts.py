@@ -8,7 +8,8 @@ import torch
 import warp as wp
 
 from ppd_ros.physics.drives import planar
-from ppd_ros.physics.gaps import WALL, Witness, closest, may_meet, near, separation
+from ppd_ros.physics.frames import ROOM, Frame, frame_of, origin_of
+from ppd_ros.physics.gaps import WALL, Witness, may_meet, near, separation, witness_of
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import ABSENT, Geometry, World
 
@@ -39,11 +40,13 @@ def _bound(
     margins_in: wp.array[float],
     low_out: wp.array[wp.vec3],
     high_out: wp.array[wp.vec3],
+    frames_out: wp.array[Frame],
 ) -> None:
     i = wp.tid()
     low, high = near(planar(poses_in[i]), g.bodies[i].reach + margins_in[i], g.bodies[i].run)
     low_out[i] = low
     high_out[i] = high
+    frames_out[i] = frame_of(poses_in[i])
 
 
 class BodyTree:
@@ -51,18 +54,18 @@ class BodyTree:
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self._low, self._high = world.empty(3), world.empty(3)
+        self._corners = [wp.from_torch(world.empty(3), wp.vec3) for _ in range(2)]
+        self.frames = wp.from_torch(world.empty(4), Frame)  # of the bodies, at the last update
         self._updates = 0
 
     def update(self, poses: torch.Tensor, margins: torch.Tensor) -> int:
         """The tree's id, with each body grown by its margin [m]."""
         world = self._world
-        launch(_bound, world.size, world.geometry, poses, margins, self._low, self._high)
+        launch(_bound, world.size, world.geometry, poses, margins, *self._corners, self.frames)
         if self._updates % REBUILD_EVERY:
             self._tree.refit()
         else:
-            corners = (wp.from_torch(corner, wp.vec3) for corner in (self._low, self._high))
-            self._tree: wp.Bvh = wp.Bvh(*corners, constructor="median")
+            self._tree: wp.Bvh = wp.Bvh(*self._corners, constructor="median")
         self._updates += 1
         return self._tree.id
 
@@ -91,10 +94,10 @@ def _keep(slots: wp.array[Contact], count: int, contact: Contact) -> int:
 def _meet(
     g: Geometry,
     i: int,
-    pose: wp.vec3,
+    frame: Frame,
     other: int,
     other_part: int,
-    other_pose: wp.vec3,
+    other_frame: Frame,
     within: float,
     slots: wp.array[Contact],
     count: int,
@@ -102,10 +105,10 @@ def _meet(
     total = int(count)
     b = g.parts[other_part]
     for part in range(g.bodies[i].first_part, g.bodies[i].end_part):
-        if may_meet(g.parts[part], pose, b, other_pose, within):
-            witness = closest(g, g.parts[part], pose, b, other_pose)
+        if may_meet(g.parts[part], frame, b, other_frame, within):
+            witness = witness_of(g, g.parts[part], frame, b, other_frame)
             if witness.gap < within:
-                normal = separation(witness, pose, other_pose).normal
+                normal = separation(witness, frame, other_frame).normal
                 total = _keep(slots, total, Contact(other, normal, witness))
     return total
 
@@ -113,26 +116,30 @@ def _meet(
 @wp.kernel
 def _collide(
     g: Geometry,
-    tree: wp.uint64,
     within: float,
-    poses_in: wp.array[wp.vec3],
+    tree: wp.uint64,
+    frames_in: wp.array[Frame],
     counts_out: wp.array[int],
     slots_out: wp.array2d[Contact],
+    gaps_out: wp.array2d[float],
 ) -> None:
     i = wp.tid()
-    body, pose, count = g.bodies[i], poses_in[i], int(0)
+    body, frame, slots, count = g.bodies[i], frames_in[i], slots_out[i], int(0)
     if g.roles[i] != ABSENT:
-        low, high = near(planar(pose), body.reach + within, body.room)
+        low, high = near(origin_of(frame), body.reach + within, body.room)
         query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
         while wp.bvh_query_next(query, wall):
-            count = _meet(g, i, pose, WALL, wall, wp.vec3(), within, slots_out[i], count)
-        low, high = near(planar(pose), body.reach + within, body.run)
+            count = _meet(g, i, frame, WALL, wall, ROOM, within, slots, count)
+        low, high = near(origin_of(frame), body.reach + within, body.run)
         query, j = wp.bvh_query_aabb(tree, low, high), int(0)
         while wp.bvh_query_next(query, j):
-            if j != i and g.roles[j] != ABSENT:
+            apart = wp.length(origin_of(frames_in[j] - frame)) - body.reach - g.bodies[j].reach
+            if j != i and g.roles[j] != ABSENT and apart < within:
                 for part in range(g.bodies[j].first_part, g.bodies[j].end_part):
-                    count = _meet(g, i, pose, j, part, poses_in[j], within, slots_out[i], count)
+                    count = _meet(g, i, frame, j, part, frames_in[j], within, slots, count)
     counts_out[i] = count
+    for slot in range(SLOTS):
+        gaps_out[i, slot] = wp.where(slot < count, slots[slot].witness.gap, within)
 
 
 class Collider:
@@ -142,10 +149,11 @@ class Collider:
         self._world, self._within = world, within
         self._tree, self._no_margins = BodyTree(world), world.empty().zero_()
 
-    def __call__(self, poses: torch.Tensor) -> Contacts:
-        world = self._world
+    def __call__(self, poses: torch.Tensor) -> tuple[torch.Tensor, Contacts]:
+        """The gaps (bodies, SLOTS) [m], with `within` in empty slots, and what each is to."""
+        world, tree = self._world, self._tree
         slots = wp.empty((world.size, SLOTS), dtype=Contact, device=str(world.device))
-        counts = world.empty(dtype=torch.int32)
-        tree = self._tree.update(poses, self._no_margins)
-        launch(_collide, world.size, world.geometry, tree, self._within, poses, counts, slots)
-        return Contacts(counts, slots)
+        counts, gaps = world.empty(dtype=torch.int32), world.empty(SLOTS)
+        bodies = tree.update(poses, self._no_margins), tree.frames
+        launch(_collide, world.size, world.geometry, self._within, *bodies, counts, slots, gaps)
+        return gaps, Contacts(counts, slots)

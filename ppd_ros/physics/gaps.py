@@ -1,7 +1,7 @@
 """Signed gaps between convex parts, as Warp functions.
 
-`closest` picks the vertex and the edge that decide a gap. It branches and takes minima, which Warp
-differentiates wrongly, so no gradient runs through it. `separation` then computes the gap from
+`witness_of` picks the vertex and the edge that decide a gap. It branches and takes minima, which
+Warp differentiates wrongly, so no gradient runs through it. `separation` then computes the gap from
 that choice alone, smoothly.
 """
 
@@ -9,10 +9,21 @@ from __future__ import annotations
 
 import warp as wp
 
-from ppd_ros.physics.drives import planar, rotated
+from ppd_ros.physics.drives import planar
+from ppd_ros.physics.frames import (
+    ROOM,
+    Frame,
+    frame_of,
+    origin_of,
+    placed,
+    seen_from,
+    turned,
+    turned_back,
+)
 from ppd_ros.physics.world import ABSENT, LAYER, Geometry, Part
 
 FAR = 1.0e9  # m
+TIE = 2.0e-5  # m; rounding may hide which of two features is the nearer by this much
 WALL = -1  # in place of a body's index
 
 
@@ -49,11 +60,6 @@ def wrapped(angle: float, period: float) -> float:
 
 
 @wp.func
-def placed(pose: wp.vec3, point: wp.vec2) -> wp.vec2:
-    return planar(pose) + rotated(point, pose[2])
-
-
-@wp.func
 def nearest_on_segment(point: wp.vec2, start: wp.vec2, end: wp.vec2) -> wp.vec2:
     along = end - start
     share = wp.dot(point - start, along) / wp.max(wp.length_sq(along), 1.0e-12)
@@ -69,92 +75,93 @@ def near(center: wp.vec2, radius: float, layer: int) -> tuple[wp.vec3, wp.vec3]:
 
 @wp.func
 def _against_edges(
-    g: Geometry, a: Part, pose_a: wp.vec3, b: Part, pose_b: wp.vec3
+    g: Geometry, a: Part, b: Part, seen: Frame, flipped: int, nearest: Witness, widest: Witness
 ) -> tuple[Witness, Witness]:
-    """a's vertices against b's edges: the nearest pair, and the edge of least overlap."""
-    origin = rotated(planar(pose_a - pose_b), -pose_b[2])
-    cos, sin = wp.cos(pose_a[2] - pose_b[2]), wp.sin(pose_a[2] - pose_b[2])
-    nearest, shallowest = Witness(), Witness()
-    nearest.gap = FAR
-    shallowest.gap = -FAR
-    for edge in range(b.count):
-        start = g.vertices[b.first + edge]
-        along = g.vertices[b.first + wp.where(edge + 1 == b.count, 0, edge + 1)] - start
-        normal = g.normals[b.first + edge]
-        lowest, deepest = float(FAR), wp.vec2()
-        for k in range(a.count):
-            own = g.vertices[a.first + k]
-            turned = wp.vec2(cos * own[0] - sin * own[1], sin * own[0] + cos * own[1])
-            offset = origin + turned - start
-            height = wp.dot(offset, normal)
-            if height < lowest:
-                lowest, deepest = height, own
-            if height >= 0.0 and height < nearest.gap:
+    """Improves on two witnesses with a's vertices, `seen` from b, and b's edges.
+
+    The `widest` is the edge whose line leaves the greatest gap. Between convex parts the `nearest`
+    pair lies on that edge too, so few others need a closer look.
+    """
+    pair, line = nearest, widest
+    for edge in range(b.first, b.first + b.count):
+        start, normal = g.vertices[edge], g.normals[edge]
+        across, lowest, deepest = turned_back(seen, normal), float(FAR), int(0)
+        for k in range(a.first, a.first + a.count):
+            height = wp.dot(g.vertices[k], across)
+            deepest = wp.where(height < lowest, k, deepest)
+            lowest = wp.where(height < lowest, height, lowest)
+        gap = lowest + wp.dot(origin_of(seen) - start, normal)
+        if gap < line.gap - TIE:
+            continue
+        if b.count > 1 and gap > line.gap:
+            line = Witness(gap, flipped, g.vertices[deepest], start, normal, 0.0)
+        if gap < -TIE:
+            continue
+        along = g.vertices[wp.where(edge + 1 == b.first + b.count, b.first, edge + 1)] - start
+        for k in range(a.first, a.first + a.count):
+            if wp.dot(g.vertices[k], across) < lowest + TIE:
+                offset = placed(seen, g.vertices[k]) - start
                 share = wp.dot(offset, along) / wp.max(wp.length_sq(along), 1.0e-12)
                 foot = along * wp.clamp(share, 0.0, 1.0)
                 distance = wp.length(offset - foot)
-                if distance < nearest.gap:
-                    nearest.gap = distance
-                    nearest.vertex = own
-                    nearest.anchor = start + foot
-                    nearest.face = wp.where(share > 0.0 and share < 1.0, normal, wp.vec2())
-        if b.count > 1 and lowest > shallowest.gap:
-            shallowest.gap = lowest
-            shallowest.vertex = deepest
-            shallowest.anchor = start
-            shallowest.face = normal
-    return nearest, shallowest
+                if distance < pair.gap:
+                    face = wp.where(share > 0.0 and share < 1.0, normal, wp.vec2())
+                    pair = Witness(distance, flipped, g.vertices[k], start + foot, face, 0.0)
+    return pair, line
 
 
 @wp.func
-def closest(g: Geometry, a: Part, pose_a: wp.vec3, b: Part, pose_b: wp.vec3) -> Witness:
-    nearest, shallowest = _against_edges(g, a, pose_a, b, pose_b)
-    other_nearest, other_shallowest = _against_edges(g, b, pose_b, a, pose_a)
-    other_nearest.flipped = 1
-    other_shallowest.flipped = 1
-    if other_nearest.gap < nearest.gap:
-        nearest = other_nearest
-    if other_shallowest.gap > shallowest.gap:
-        shallowest = other_shallowest
-    if shallowest.gap < 0.0 and shallowest.gap > -FAR:  # no edge separates them
-        nearest = shallowest
+def witness_of(g: Geometry, a: Part, frame_a: Frame, b: Part, frame_b: Frame) -> Witness:
+    nearest, widest = Witness(), Witness()
+    nearest.gap = FAR
+    widest.gap = -FAR
+    nearest, widest = _against_edges(g, a, b, seen_from(frame_b, frame_a), 0, nearest, widest)
+    if nearest.gap > widest.gap + 0.1 * TIE:  # or else nothing can be nearer
+        nearest, widest = _against_edges(g, b, a, seen_from(frame_a, frame_b), 1, nearest, widest)
+    if widest.gap < 0.0 and widest.gap > -FAR:  # no edge separates them
+        nearest = widest
     nearest.radius = a.radius + b.radius
     nearest.gap -= nearest.radius
     return nearest
 
 
 @wp.func
-def separation(witness: Witness, pose_a: wp.vec3, pose_b: wp.vec3) -> Separation:
-    own = wp.where(witness.flipped == 0, pose_a, pose_b)
-    other = wp.where(witness.flipped == 0, pose_b, pose_a)
+def closest(g: Geometry, a: Part, pose_a: wp.vec3, b: Part, pose_b: wp.vec3) -> Witness:
+    return witness_of(g, a, frame_of(pose_a), b, frame_of(pose_b))
+
+
+@wp.func
+def separation(witness: Witness, frame_a: Frame, frame_b: Frame) -> Separation:
+    own = wp.where(witness.flipped == 0, frame_a, frame_b)
+    other = wp.where(witness.flipped == 0, frame_b, frame_a)
     vertex = placed(own, witness.vertex)
     offset = vertex - placed(other, witness.anchor)
     from_corner = offset / wp.sqrt(wp.length_sq(offset) + 1.0e-14)
     on_face = wp.length_sq(witness.face) > 0.5
-    outward = wp.where(on_face, rotated(witness.face, other[2]), from_corner)
+    outward = wp.where(on_face, turned(other, witness.face), from_corner)
     normal = outward * wp.where(witness.flipped == 0, -1.0, 1.0)
     return Separation(wp.dot(offset, outward) - witness.radius, normal, vertex)
 
 
 @wp.func
-def may_meet(a: Part, pose_a: wp.vec3, b: Part, pose_b: wp.vec3, within: float) -> bool:
+def may_meet(a: Part, frame_a: Frame, b: Part, frame_b: Frame, within: float) -> bool:
     """Whether two parts share a height and their bounding circles come `within` each other."""
     if a.low >= b.high or b.low >= a.high:
         return False
-    apart = wp.length(placed(pose_a, a.center) - placed(pose_b, b.center))
+    apart = wp.length(placed(frame_a, a.center) - placed(frame_b, b.center))
     return apart < a.bound + b.bound + within
 
 
 @wp.func
 def gap_to_walls(g: Geometry, i: int, pose: wp.vec3, within: float) -> float:
     """The gap between body `i` at `pose` and the walls, or `within` if that is less."""
-    body = g.bodies[i]
+    body, frame = g.bodies[i], frame_of(pose)
     least = float(within)
     low, high = near(planar(pose), body.reach + within, body.room)
     query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
     while wp.bvh_query_next(query, wall):
         for part in range(body.first_part, body.end_part):
-            least = wp.min(least, closest(g, g.parts[part], pose, g.parts[wall], wp.vec3()).gap)
+            least = wp.min(least, witness_of(g, g.parts[part], frame, g.parts[wall], ROOM).gap)
     return least
 
 
@@ -165,11 +172,12 @@ def gap_between(
     """The gap between two bodies, or `within` if that is less."""
     least = float(within)
     if wp.length(planar(pose_i - pose_j)) < g.bodies[i].reach + g.bodies[j].reach + within:
+        frame_i, frame_j = frame_of(pose_i), frame_of(pose_j)
         for own in range(g.bodies[i].first_part, g.bodies[i].end_part):
             for other in range(g.bodies[j].first_part, g.bodies[j].end_part):
                 a, b = g.parts[own], g.parts[other]
-                if may_meet(a, pose_i, b, pose_j, least):
-                    least = wp.min(least, closest(g, a, pose_i, b, pose_j).gap)
+                if may_meet(a, frame_i, b, frame_j, least):
+                    least = wp.min(least, witness_of(g, a, frame_i, b, frame_j).gap)
     return least
 
 

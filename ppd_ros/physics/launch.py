@@ -34,16 +34,16 @@ def launch(
     """Runs `kernel` on the device of its tensors, or its adjoint when `gradients` are given.
 
     `gradients` has one entry for each argument: the loss's gradient for an output, a tensor that
-    is added to for an input, and None where none is wanted.
+    is added to for an input, and None where none is wanted. An adjoint reads no output, so those
+    arguments may be None.
     """
-    if not np.prod(dim):
+    if dim == 0:
         return
     device = next(value.device for value in arguments if isinstance(value, torch.Tensor))
     kinds = [argument.type for argument in kernel.adj.args]
     inputs = [_view(value, kind) for value, kind in zip(arguments, kinds, strict=True)]
     adjoints = [
-        _view(gradient, kind) if gradient is not None else _no_gradient(value, kind)
-        for gradient, value, kind in zip(gradients or (), arguments, kinds, strict=False)
+        _view(gradient, kind) for gradient, kind in zip(gradients or (), kinds, strict=False)
     ]
     wp.launch(
         kernel,
@@ -68,9 +68,3 @@ def _view(value: Any, kind: Any) -> Any:
     if not isinstance(value, torch.Tensor):
         return value
     return wp.from_torch(value, kind.dtype, requires_grad=False, return_ctype=True)
-
-
-def _no_gradient(value: Any, kind: Any) -> Any:
-    if isinstance(value, torch.Tensor | wp.array):
-        return None
-    return value if isinstance(value, int | float) else kind()

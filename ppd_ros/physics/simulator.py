@@ -8,9 +8,10 @@ from typing import Any
 import torch
 import warp as wp
 
-from ppd_ros.physics.contacts import SLOTS, Collider, Contact, Contacts
-from ppd_ros.physics.drives import drive
-from ppd_ros.physics.gaps import WALL, Separation, separation
+from ppd_ros.physics.contacts import Collider, Contact, Contacts
+from ppd_ros.physics.drives import drive, planar
+from ppd_ros.physics.frames import frame_of
+from ppd_ros.physics.gaps import WALL, Separation, cross, separation
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import DRIVEN, World
 
@@ -34,19 +35,33 @@ class State:
 @wp.func
 def separation_of(contact: Contact, i: int, poses: wp.array[wp.vec3]) -> Separation:
     other = poses[wp.max(contact.other, 0)] * wp.where(contact.other == WALL, 0.0, 1.0)
-    return separation(contact.witness, poses[i], other)
+    return separation(contact.witness, frame_of(poses[i]), frame_of(other))
 
 
-@wp.kernel
-def _measure(
+@wp.func
+def _widening(apart: Separation, pose: wp.vec3) -> wp.vec3:
+    """How fast a gap grows as the body on its far side, at `pose`, moves and turns."""
+    lever = cross(apart.point - planar(pose), apart.normal)
+    return wp.vec3(apart.normal[0], apart.normal[1], lever)
+
+
+@wp.kernel(enable_backward=False)
+def _gap_adjoint(
     counts: wp.array[int],
     slots: wp.array2d[Contact],
     poses_in: wp.array[wp.vec3],
-    gaps_out: wp.array2d[float],
+    d_gaps_in: wp.array2d[float],
+    d_poses_out: wp.array[wp.vec3],
 ) -> None:
-    i, slot = wp.tid()
-    if slot < counts[i]:
-        gaps_out[i, slot] = separation_of(slots[i, slot], i, poses_in).gap
+    """Written out, since a loss weighs few gaps and Warp's own adjoint would visit them all."""
+    i = wp.tid()
+    for slot in range(counts[i]):
+        weight, j = d_gaps_in[i, slot], slots[i, slot].other
+        if weight != 0.0:
+            apart = separation_of(slots[i, slot], i, poses_in)
+            wp.atomic_sub(d_poses_out, i, weight * _widening(apart, poses_in[i]))
+            if j != WALL:
+                wp.atomic_add(d_poses_out, j, weight * _widening(apart, poses_in[j]))
 
 
 @wp.kernel
@@ -55,8 +70,9 @@ def _push_apart(
     overlaps: wp.array[wp.vec2l],
     slots: wp.array2d[Contact],
     poses_in: wp.array[wp.vec3],
-    pushes_out: wp.array[wp.vec3],
+    poses_out: wp.array[wp.vec3],
 ) -> None:
+    """Adds to `poses_out`, which starts as a copy of `poses_in`."""
     overlap = overlaps[wp.tid()]
     i = int(overlap[0])
     contact = slots[i, int(overlap[1])]
@@ -64,7 +80,7 @@ def _push_apart(
     share = wp.where(roles[i] == DRIVEN, wp.where(yields, 0.5, 1.0), 0.0)
     apart = separation_of(contact, i, poses_in)
     push = apart.normal * (wp.min(apart.gap, 0.0) * share)
-    wp.atomic_add(pushes_out, i, wp.vec3(push[0], push[1], 0.0))
+    wp.atomic_add(poses_out, i, wp.vec3(push[0], push[1], 0.0))
 
 
 class Simulator:
@@ -73,7 +89,7 @@ class Simulator:
     def __init__(self, world: World, dt: float, *, contact_response: bool = True) -> None:
         self.world, self.dt = world, dt
         self.passes = RESPONSE_PASSES if contact_response else 0
-        self.times = world.empty().fill_(dt)
+        self.times = wp.from_torch(world.empty().fill_(dt))
         self._collider = Collider(world, SIGHT)
 
     def __call__(self, state: State, commands: torch.Tensor) -> State:
@@ -81,11 +97,8 @@ class Simulator:
 
     def observe(self, poses: torch.Tensor, velocities: torch.Tensor | None = None) -> State:
         """The state of bodies at `poses`, at rest unless `velocities` are given."""
-        contacts = self._collider(poses)
-        gaps = self.world.empty(SLOTS).fill_(SIGHT)
-        launch(_measure, gaps.shape, contacts.counts, contacts.slots, poses, gaps)
         velocities = torch.zeros_like(poses) if velocities is None else velocities
-        return State(poses, velocities, gaps, contacts)
+        return State(poses, velocities, *self._collider(poses))
 
     def fly(
         self, poses: torch.Tensor, velocities: torch.Tensor, commands: torch.Tensor
@@ -105,12 +118,10 @@ class _Step(torch.autograd.Function):
         inputs = [tensor.detach().contiguous() for tensor in tensors]
         free = simulator.observe(*simulator.fly(*inputs))
         overlaps = (free.gaps < 0).nonzero().contiguous()
-        roles, poses = simulator.world.roles, [free.poses]
+        roles, poses = simulator.world.geometry.roles, [free.poses]
         for _ in range(simulator.passes if len(overlaps) else 0):
-            pushes = torch.zeros_like(free.poses)
-            slots = free.contacts.slots
-            launch(_push_apart, len(overlaps), roles, overlaps, slots, poses[-1], pushes)
-            poses.append(poses[-1] + pushes)
+            poses.append(poses[-1].clone())
+            launch(_push_apart, len(overlaps), roles, overlaps, free.contacts.slots, *poses[-2:])
         ctx.saved = simulator, inputs, free.contacts, overlaps, poses
         return poses[-1].clone(), free.velocities, free.gaps, free.contacts
 
@@ -119,25 +130,20 @@ class _Step(torch.autograd.Function):
         simulator, inputs, contacts, overlaps, poses = ctx.saved
         world = simulator.world
         # Warp clears an output's gradient as it uses it, so PyTorch's own are left alone.
-        d_poses, d_velocities, d_gaps = (
-            gradient.clone(memory_format=torch.contiguous_format) for gradient in gradients[:3]
+        d_poses, d_velocities = (
+            gradient.clone(memory_format=torch.contiguous_format) for gradient in gradients[:2]
         )
-        unused = world.empty(3)  # in the place of outputs, which adjoints do not read
         for before in reversed(poses[:-1]):
-            arguments = world.roles, overlaps, contacts.slots, before, unused
+            arguments = world.geometry.roles, overlaps, contacts.slots, before, None
             wanted = None, None, None, d_poses, d_poses.clone()
             launch(_push_apart, len(overlaps), *arguments, gradients=wanted)
-        launch(
-            _measure,
-            d_gaps.shape,
-            *(contacts.counts, contacts.slots, poses[0], world.empty(SLOTS)),
-            gradients=(None, None, d_poses, d_gaps),
-        )
-        d_inputs = [torch.zeros_like(tensor) for tensor in inputs]
+        measured = contacts.counts, contacts.slots, poses[0]
+        launch(_gap_adjoint, world.size, *measured, gradients[2], d_poses)
+        d_inputs = d_poses.new_zeros(len(inputs), world.size, 3).unbind()
         launch(
             drive,
             world.size,
-            *(world.geometry.bases, simulator.times, *inputs, unused, unused),
+            *(world.geometry.bases, simulator.times, *inputs, None, None),
             gradients=(None, None, *d_inputs, d_poses, d_velocities),
         )
         return None, *d_inputs

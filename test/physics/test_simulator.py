@@ -11,6 +11,7 @@ from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.simulator import SIGHT, Simulator
 from ppd_ros.physics.world import ABSENT, STILL, World
 from ppd_ros.scene.footprint import Footprint, Part, box, convex_pieces
+from ppd_ros.scene.poses import transform
 from ppd_ros.scene.scene import Response
 
 ELL = np.array([[-0.5, -0.4], [0.6, -0.4], [0.6, -0.1], [-0.2, -0.1], [-0.2, 0.5], [-0.5, 0.5]])
@@ -48,6 +49,22 @@ def test_gaps_agree_with_shapely(first, second):
         overlaps += expected <= 0
         assert gap == pytest.approx(expected, abs=1e-5) if expected > 0 else gap < 0
     assert 0 < overlaps < 150
+
+
+@pytest.mark.parametrize("apart", [0.0, 1e-5, 0.03, 0.6])
+def test_gaps_between_parallel_faces_agree_with_shapely(apart):
+    """Rounding decides which of their corners is the nearer, and which piece of a split face."""
+    long = (Part(np.array([[-0.6, -0.1], [0.6, -0.1], [0.6, 0.1], [0.1, 0.1], [-0.6, 0.1]])),)
+    short = (Part(box(0.3, 0.2)),)
+    rng, floor = np.random.default_rng(0), shapely.box(-9, -9, 9, 9)
+    yaws, slides = rng.uniform(-4, 4, 300), rng.uniform(-0.9, 0.9, 300)
+    own = np.column_stack([rng.uniform(-3, 3, (300, 2)), yaws])
+    offsets = np.column_stack([slides, np.full(300, 0.2 + apart)])
+    other = np.column_stack([transform(own, offsets), yaws + np.pi * rng.integers(2, size=300)])
+    world = World([scene_of(kind(long), kind(short), floor=floor)] * 300)
+    gaps = Simulator(world, 0.1).observe(world.local(np.stack([own, other], axis=1))).gaps
+    expected = shapely.distance(long[0].core(own), short[0].core(other))
+    np.testing.assert_allclose(gaps.amin(dim=1), expected.repeat(2), atol=1e-5)
 
 
 def test_an_overlap_is_as_deep_as_the_shortest_way_out():
