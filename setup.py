@@ -36,6 +36,7 @@ setup(
         *shared_files("config", "launch", "models"),
     ],
     install_requires=[
+        "backports.zstd; python_version < '3.14'",
         "matplotlib>=3.7",
         "numpy>=1.26",
         "pillow>=9.1",
@@ -55,7 +56,7 @@ setup(
         # launch_pytest does not load under pytest 8.4.
         "test": ["pytest>=7,<8.4", "setuptools>=70.1"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
-        "benchmarks": ["mujoco"],
+        "benchmarks": ["diffusers", "mujoco"],
     },
     entry_points={
         "console_scripts": [

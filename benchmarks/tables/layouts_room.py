@@ -16,6 +16,8 @@ import yaml
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from benchmarks.likeness import HAND_NOISE, TIDY_DISTANCE, TIDY_HEADING
+
 NAME = "free_groups"
 EXAMPLES = 300
 GROUPS = 3
@@ -25,8 +27,6 @@ TABLE, CHAIR = [1.4, 0.8], [0.45, 0.45]  # m
 # In the table's frame. Each chair faces the table, from 10 cm away.
 SEATS = np.array([[x, side * 0.725, -side * np.pi / 2] for side in (1, -1) for x in (-0.35, 0.35)])
 BETWEEN_GROUPS, FROM_WALLS = 0.4, 0.3  # m, at least
-HAND_NOISE = np.array([0.005, 0.005, np.radians(0.5)])  # m, m, rad
-TIDY_DISTANCE, TIDY_HEADING = 0.05, np.radians(5.0)  # m and rad, as for the referee
 MESS_CLEARANCE = 0.10  # m, as in the referee's messes
 LOOKS = 8  # for contact, from one sample of a path to the next
 
@@ -71,14 +71,14 @@ def write(folder: Path, seed: int = 0, examples: int = EXAMPLES) -> Path:
     return folder
 
 
-def layout(rng: np.random.Generator) -> np.ndarray:
+def layout(rng: np.random.Generator, noise: np.ndarray | float = HAND_NOISE) -> np.ndarray:
     """A tidy layout (objects, 3), uniform among all, as a person would leave it, in any order."""
     inset = FROM_WALLS + min(TABLE) / 2
     while True:
         poses = seated(_anywhere(rng, inset, GROUPS))
         if not _crowding(poses):
             break
-    poses += rng.normal(size=poses.shape) * HAND_NOISE
+    poses += rng.normal(size=poses.shape) * noise
     poses[:, 2] = _wrap(poses[:, 2], 2 * np.pi)
     return np.vstack([rng.permutation(poses[:GROUPS]), rng.permutation(poses[GROUPS:])])
 
@@ -101,11 +101,25 @@ def seated(tables: np.ndarray) -> np.ndarray:
     return np.vstack([tables, *chairs])
 
 
+def by_seat(poses: np.ndarray) -> np.ndarray:
+    """`poses`, with each chair in the row that `seated` gives the seat that it is on."""
+    seats, chairs = seated(poses[:GROUPS])[GROUPS:], poses[GROUPS:]
+    order = linear_sum_assignment(cdist(seats[:, :2], chairs[:, :2], "sqeuclidean"))[1]
+    return np.vstack([poses[:GROUPS], chairs[order]])
+
+
+def every_order(poses: np.ndarray) -> list[np.ndarray]:
+    """The one layout by seat, for each order of its tables and each half turn of them."""
+    return [
+        by_seat(np.vstack([tables + np.outer(turns, [0, 0, 1]), poses[GROUPS:]]))
+        for tables in itertools.permutations(poses[:GROUPS])
+        for turns in itertools.product([0, np.pi], repeat=GROUPS)
+    ]
+
+
 def fit(poses: np.ndarray) -> Fit:
     """Gives each chair a seat, and moves each rigid group onto its five objects."""
-    ideal = seated(poses[:GROUPS])
-    seats = linear_sum_assignment(cdist(ideal[GROUPS:, :2], poses[GROUPS:, :2], "sqeuclidean"))[1]
-    poses = np.vstack([poses[:GROUPS], poses[GROUPS:][seats]])
+    ideal, poses = seated(poses[:GROUPS]), by_seat(poses)
     for members in np.arange(GROUPS)[:, None] == _GROUP_OF:
         ideal[members] = _aligned(ideal[members], poses[members], _PERIODS[members])
     distance = np.abs(_points(poses) - _points(ideal)).max()
