@@ -81,7 +81,8 @@ def play(
             going[runs] = ~np.asarray(done(poses[runs], runs))
         if len(samples) % window == 0:
             going &= np.ptp(samples[-window:], axis=0).max(axis=(1, 2)) > HEADWAY
-        touching = collider(world.local(poses)).counts.view_as(roles).any(dim=1).numpy()
+        _, contacts = collider(world.local(poses))
+        touching = contacts.counts.view_as(roles).any(dim=1).numpy()
         going &= ~touching & (len(samples) * SAMPLE_GAP < DEADLINE)
         resting = np.abs(velocities).max(axis=(1, 2)) < AT_REST
         ends[(ends == 0) & (touching | ~going & resting)] = len(samples)
