@@ -1,4 +1,8 @@
-"""The tidy node and its watchdog, with a simulated room unless `sim:=false`."""
+"""The tidy node and its watchdog, with a simulated room unless `sim:=false`.
+
+This file runs in ROS's own Python, which lacks the package's dependencies. Only the programs that
+it starts have them.
+"""
 
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch_ros.actions import Node
@@ -7,7 +11,6 @@ from launch import LaunchDescription
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.isolation import simulated_namespace
 from ppd_ros.ros.params_file import read_params_file
-from ppd_ros.shipped import shipped
 
 TEXTS = {
     "model": "A model file or a shipped model's name. The simulated room is dining without one.",
@@ -55,9 +58,9 @@ def nodes(context):
     elif not values.keys() & {"model", "scene"}:
         raise PpdError("sim:=false needs model:=MODEL, or scene:=SCENE to capture only")
 
-    def node(package, executable, parameters, **options):
+    def node(executable, parameters, **options):
         return Node(
-            package=package,
+            package="ppd_ros",
             executable=executable,
             namespace=namespace or None,
             parameters=[parameters | clock],
@@ -68,18 +71,13 @@ def nodes(context):
         )
 
     started = [
-        node("ppd_ros", "tidy_node", values, on_exit=Shutdown(reason="the tidy node has exited")),
-        node("ppd_ros", "watchdog_node", {}, respawn=True, respawn_delay=1.0),
+        node("tidy_node", values, on_exit=Shutdown(reason="the tidy node has exited")),
+        node("watchdog_node", {}, respawn=True, respawn_delay=1.0),
     ]
     if sim:
         room = {name: values[name] for name in ("model", "scene", "absent") if name in values}
         gone = Shutdown(reason="the simulated room has exited")
-        started.append(node("ppd_ros", "room_node", room | {"autostart": True}, on_exit=gone))
+        started.append(node("room_node", room | {"autostart": True}, on_exit=gone))
     if rviz:
-        from ppd_ros.ros.startup import find_scene
-
-        frame = find_scene(values.get("model", ""), values.get("scene", "")).frame
-        arguments = ["-d", str(shipped("config/tidy.rviz")), "-f", frame]
-        # First: if RViz is not installed, launch fails without ending what it has just started.
-        started.insert(0, node("rviz2", "rviz2", {}, arguments=arguments))
+        started.append(node("ppd", {}, arguments=["rviz", values.get("model") or values["scene"]]))
     return started
