@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppd_ros.bags.decoding import Block
-from ppd_ros.scene.poses import transform
+from ppd_ros.scene.poses import rotated
 from ppd_ros.sensing.clocks import SourceClock
 from ppd_ros.sensing.messages import StampedPose
 from ppd_ros.sensing.rigid import Rigid
@@ -96,5 +96,5 @@ def _plain_poses(source: Source, values: np.ndarray) -> tuple[np.ndarray, np.nda
         plain = np.isfinite(np.square(values).sum(axis=1)) & values[:, :3].any(axis=1)
         plain &= (upright > 0.5) & (qx * qx + qy * qy < 0.1 * upright)  # under 35° of tilt
         yaw = np.arctan2(2 * (qw * qz + qx * qy), qw * qw + qx * qx - qy * qy - qz * qz) - heading
-        position = transform(np.column_stack([x, y, yaw]), np.array([-forward, -left]))
+        position = np.column_stack([x, y]) - rotated(np.array([forward, left]), yaw)
     return plain, np.column_stack([position, yaw])

@@ -24,6 +24,22 @@ def positive(text: str) -> float:
     return float(text)
 
 
+def check_seconds(seconds: float, least: float, most: float) -> None:
+    if not least <= seconds <= most:
+        raise PpdError(f"--seconds is {seconds:g}; valid: {least:g} to {most:g}")
+
+
+def add_objects(parser: argparse._ActionsContainer, option: str, meaning: str) -> None:
+    parser.add_argument(
+        option,
+        type=lambda text: [name.strip() for name in text.split(",")],
+        action="extend",
+        default=[],
+        metavar="OBJECTS",
+        help=f"objects that {meaning}, separated by commas",
+    )
+
+
 def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="cpu", help="cpu (the default), cuda or cuda:N")
 

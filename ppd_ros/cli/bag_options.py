@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from ppd_ros.errors import PpdError
-from ppd_ros.scene.text import alternatives, quoted
+from ppd_ros.cli.arguments import add_objects
 from ppd_ros.shipped import find_model
 
 if TYPE_CHECKING:
@@ -33,8 +32,8 @@ def add_wiring(parser: argparse.ArgumentParser, absent: bool = True) -> None:
     group.add_argument("--params-file", metavar="YAML", help="the node's parameters")
     group.add_argument("--namespace", help="the node's namespace, if the bag holds several")
     if absent:
-        group.add_argument("--absent", nargs="+", metavar="OBJECT", help="not in the room")
-    parser.set_defaults(absent=None)
+        add_objects(group, "--absent", "were not in the room")
+    parser.set_defaults(absent=[])
 
 
 @contextmanager
@@ -64,10 +63,7 @@ def read_room(
     from ppd_ros.bags.recording import read_recording
     from ppd_ros.bags.wiring import find_wiring
 
-    for name in args.absent or ():
-        if name not in scene.names:
-            hint = alternatives(name, scene.names)
-            raise PpdError(f"--absent: the scene has no object {quoted(name)}; {hint}")
+    scene.mask(args.absent)  # refuses a name that the scene lacks
     namespace, values = _given(bag, args)
     values |= {} if label is None else {"label": label}
     return read_recording(bag, scene, find_wiring(bag, scene.names, namespace, values))

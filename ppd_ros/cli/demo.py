@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ppd_ros.cli.arguments import seed
 from ppd_ros.cli.tidy import require_ros, tidy
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.isolation import private_environment, simulated_namespace
@@ -25,7 +26,7 @@ EXIT_WITHIN = 10.0  # s
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", nargs="?", default="dining", help="a file or a shipped name")
     parser.add_argument("--label", default="", help="the layout to tidy to")
-    parser.add_argument("--seed", type=int, default=0, help="chooses the mess")
+    parser.add_argument("--seed", type=seed, default=0, help="chooses the mess")
     parser.add_argument("--out", type=Path, default=Path("demo.gif"), help="the animation")
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ppd_ros.cli.arguments import check_seconds
 from ppd_ros.cli.tidy import require_ros
 from ppd_ros.errors import PpdError
 
@@ -29,10 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not SHORTEST <= args.seconds <= LONGEST:
-        raise PpdError(
-            f"--seconds is {args.seconds:g}; it must be from {SHORTEST:g} to {LONGEST:g}"
-        )
+    check_seconds(args.seconds, SHORTEST, LONGEST)
     require_ros()
     from ppd_ros.ros.checkup import Checkup
     from ppd_ros.ros.nudge import Nudger

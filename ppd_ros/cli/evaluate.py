@@ -20,6 +20,7 @@ def run(args: argparse.Namespace) -> int:
         check_output(args.report, "report")
     with room_with_model(args) as (_, recording, model):
         from ppd_ros.evaluation import summary
+        from ppd_ros.evaluation.data import as_data
         from ppd_ros.evaluation.scores import evaluate
         from ppd_ros.evaluation.sheet import printable
 
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
 
         write_report(args.report, evaluation)
     if args.json:
-        print(json.dumps(summary.as_data(evaluation), indent=1))
+        print(json.dumps(as_data(evaluation), indent=1))
         return 0
     print(summary.runs_sheet(evaluation).text(), end="\n\n")
     if any(recording.wiring.commands):

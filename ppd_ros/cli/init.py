@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
+from ppd_ros.cli.arguments import check_seconds
 from ppd_ros.cli.bag_options import BAG_HELP, read_unknown_room
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.output import check_output, new_file
@@ -25,12 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--namespace", help="look only at topics in this namespace")
     parser.add_argument("--params-file", metavar="YAML", help="the node's parameters, for a bag")
     parser.add_argument("--seconds", type=float, default=3.0, help="to listen for; 0 not to (3 s)")
-    parser.set_defaults(absent=None)
+    parser.set_defaults(absent=[])
 
 
 def run(args: argparse.Namespace) -> int:
-    if not 0 <= args.seconds <= LONGEST:
-        raise PpdError(f"--seconds is {args.seconds:g}; valid: 0 to {LONGEST:g}")
+    check_seconds(args.seconds, 0, LONGEST)
+    if args.params_file and not args.bag:
+        raise PpdError("--params-file applies only to a bag; record the poses, and give that")
     if os.path.isfile(args.out) and os.path.getsize(args.out):
         raise PpdError(f"{args.out}: exists, and a scene is never replaced; choose another --out")
     check_output(args.out)

@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from ppd_ros.cli.arguments import check_seconds
 from ppd_ros.cli.bag_options import BAG_HELP, add_wiring, read_room, read_unknown_room
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.output import check_output
@@ -27,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    if not SHORTEST <= args.seconds <= LONGEST:
-        raise PpdError(f"--seconds is {args.seconds:g}; valid: {SHORTEST:g} to {LONGEST:g}")
+    check_seconds(args.seconds, SHORTEST, LONGEST)
     if args.out:
         check_output(args.out, "layouts")
 

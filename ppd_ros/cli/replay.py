@@ -26,8 +26,8 @@ def run(args: argparse.Namespace) -> int:
 
         runs = replay(bag, recording, model)
 
+    from ppd_ros.evaluation.data import plain
     from ppd_ros.evaluation.sheet import Sheet, number
-    from ppd_ros.evaluation.summary import plain
 
     if args.json:
         print(json.dumps(plain({"open_loop": True, "runs": list(map(asdict, runs))}), indent=1))

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ppd_ros.cli.arguments import open_device, seed
+from ppd_ros.cli.arguments import add_objects, open_device, seed
 from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
@@ -23,15 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--seed", type=seed, default=0)
     parser.add_argument("--no-recovery", action="store_true", help="only M and the shield act")
     parser.add_argument("--no-shield", action="store_true", help="contacts are not prevented")
-    for name, meaning in (("absent", "are not in the room"), ("pinned", "stay where they stand")):
-        parser.add_argument(
-            f"--{name}",
-            type=lambda text: [name.strip() for name in text.split(",")],
-            action="extend",
-            default=[],
-            metavar="OBJECTS",
-            help=f"objects that {meaning}, separated by commas",
-        )
+    add_objects(parser, "--absent", "are not in the room")
+    add_objects(parser, "--pinned", "stay where they stand")
     parser.add_argument(
         "--realistic",
         action="store_true",
@@ -42,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ppd_ros.model.stored import stored_scene
     from ppd_ros.scene.output import check_output
+    from ppd_ros.scene.overlap import first_overlap
     from ppd_ros.scene.tables import read_starts, write_paths
     from ppd_ros.shipped import find_model
 
@@ -71,6 +65,9 @@ def run(args: argparse.Namespace) -> int:
     )
     write_paths(args.out, scene, {name: outcome.run for name, outcome in results.items()})
     print(_summary(results))
+    if args.no_shield:  # bodies pass through each other here, so such a run may still end tidy
+        touched = sum(bool(first_overlap(scene, each.run.poses)) for each in results.values())
+        print(f"{touched} of {len(results)} runs had a contact.")
     return 0
 
 

@@ -17,7 +17,7 @@ from ppd_ros.bags.logs import Track
 from ppd_ros.evaluation.motion import STEP, Motion, side_by_side
 from ppd_ros.evaluation.responses import DELAY, GAIN, LAG, LOSS, USUAL, Evidence
 from ppd_ros.physics.drives import Drives
-from ppd_ros.scene.poses import transform, wrap
+from ppd_ros.scene.poses import rotated, wrap
 from ppd_ros.scene.scene import ObjectType, Response, Scene
 
 HORIZON = 20  # steps over which D predicts: one second
@@ -203,9 +203,7 @@ def _ahead(poses: np.ndarray) -> np.ndarray:
 
 
 def _seen_from(headings: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    back = np.zeros_like(moves)
-    back[..., 2] = -headings
-    return np.concatenate([transform(back, moves[..., :2]), moves[..., 2:]], axis=-1)
+    return np.concatenate([rotated(moves[..., :2], -headings), moves[..., 2:]], axis=-1)
 
 
 def _over_horizon(steps: np.ndarray) -> np.ndarray:

@@ -44,8 +44,9 @@ class Sheet:
 
 def number(value: float | None, decimals: int, scale: float = 1.0) -> str:
     """A cell for `value` times `scale`, which may be unknown."""
-    known = value is not None and math.isfinite(value)
-    return f"{value * scale:.{decimals}f}" if known and value is not None else MISSING
+    if value is None or not math.isfinite(value):
+        return MISSING
+    return f"{value * scale:.{decimals}f}"
 
 
 def printable(text: str) -> str:

@@ -132,7 +132,7 @@ class Checkup:
 
     def _room_findings(self) -> Iterator[Finding]:
         node, parameters = self._node, self._parameters
-        absent = np.isin(self._scene.names, parameters.node.absent)
+        absent = self._scene.mask(parameters.node.absent)
         poses = np.where(absent[:, None], np.nan, self.observer.latest())
         if overlap := find_overlap(self._scene, poses):
             fix = "move it, or check the scene's room and footprints, and source.marker_offset"

@@ -13,6 +13,7 @@ from ppd_ros.scene.poses import wrap
 from ppd_ros.sensing.feed import Feed
 from ppd_ros.sensing.messages import POSE_TYPES
 
+KINDS = {type_name: kind for kind, type_name in POSE_TYPES.items()}
 LEAST_RATE = 10.0  # Hz; slower, and an object at 0.5 m/s goes its tolerance between two poses
 LONGEST_LATENCY = 0.15  # s
 LARGEST_SKEW = 0.2  # s; ros2_control drops a command whose stamp is 0.5 s behind its own clock
@@ -44,15 +45,14 @@ def publisher_findings(
     topic: str, wanted: str, offered: Sequence[str], similar: Sequence[str]
 ) -> Iterator[Finding]:
     """`offered` has each publisher's type; `similar` has other pose topics that name the object."""
-    kinds = {type_name: kind for kind, type_name in POSE_TYPES.items()}
     if not offered:
         fix = f"set source.topic to {' or '.join(similar)}" if similar else "start the pose driver"
         yield Finding(ERROR, f"nothing publishes {topic}", fix)
     elif wanted not in offered:
-        kind = kinds.get(offered[0])
+        kind = KINDS.get(offered[0])
         fix = f"set source.kind to {kind}" if kind else "set source.topic to a topic of poses"
         yield Finding(ERROR, f"{topic} is a {offered[0]}, not a {wanted}", fix)
-    elif len(offered) > 1 and wanted in kinds:
+    elif len(offered) > 1 and wanted in KINDS:
         yield Finding(ERROR, f"{topic} has {len(offered)} publishers", "stop all but one")
 
 

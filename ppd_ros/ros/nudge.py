@@ -16,7 +16,7 @@ from ppd_ros.ros.findings import Finding, nudge_findings
 from ppd_ros.ros.inputs import listen
 from ppd_ros.ros.session import Session
 from ppd_ros.scene.overlap import least_gap
-from ppd_ros.scene.poses import difference, transform
+from ppd_ros.scene.poses import difference, rotated
 from ppd_ros.scene.scene import Scene
 
 SPEED = 0.06  # m/s of any point of any footprint, unless the dead band is wider
@@ -35,7 +35,7 @@ class Nudger:
         self._session, self._scene, self._parameters = session, scene, parameters
         self._checkup, self._emergency = checkup, False
         self._reach = scene.reach
-        self._present = ~np.isin(scene.names, parameters.node.absent)
+        self._present = ~scene.mask(parameters.node.absent)
         topic = parameters.node.emergency_stop_topic
         listen(session.node, Bool, topic, self._on_emergency_stop, once=True)
         self._interlocks = Interlocks(parameters.supervisor)
@@ -58,7 +58,7 @@ class Nudger:
                 mover = scene.names[moved.argmax()]
                 break
             step = difference(after[index], before[index])
-            step[:2] = transform(np.array([0.0, 0.0, -before[index, 2]]), step[:2])
+            step[:2] = rotated(step[:2], -before[index, 2])
             moves[axis], before = step if moved[index] > SHOWS else step * np.nan, after
         heading = self._parameters.sources[index].marker_offset[2]
         return nudge_findings(scene.names[index], moves, mover, heading)

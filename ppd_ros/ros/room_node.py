@@ -126,11 +126,11 @@ def first_poses(scene: Scene, stage: StageSettings, seed: int) -> np.ndarray:
         from ppd_ros.simulation.messes import messes
 
         model = load_model(find_model(stage.model))
-        usual = model.arrangements[0].mean[[model.scene.names.index(name) for name in scene.names]]
+        usual = model.example[[model.scene.names.index(name) for name in scene.names]]
         poses = messes(scene, usual[None], seed)[0]
     else:
         raise PpdError("a scene alone does not say where things stand; give the parameter starts")
-    return np.where(np.isin(scene.names, stage.absent)[:, None], np.nan, poses)
+    return np.where(scene.mask(stage.absent)[:, None], np.nan, poses)
 
 
 def run(session: Session) -> None:

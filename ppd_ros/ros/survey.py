@@ -8,12 +8,12 @@ from functools import partial
 from typing import Any
 
 from ppd_ros.bags.discovery import NOT_SENSED, PREFERENCE, owner_of
+from ppd_ros.ros.findings import KINDS
 from ppd_ros.ros.inputs import listen, message_class
 from ppd_ros.ros.session import DISCOVERY, connect
-from ppd_ros.sensing.messages import POSE_TYPES, StampedPose, read_pose
+from ppd_ros.sensing.messages import StampedPose, read_pose
 
 LOOK_PERIOD = 0.5  # s between looks at the list of topics, which grows while discovery goes on
-KINDS = {type_name: kind for kind, type_name in POSE_TYPES.items()}
 
 
 def live_poses(seconds: float, namespace: str) -> tuple[str, dict[str, tuple[float, float, float]]]:

@@ -14,7 +14,7 @@ from scipy import ndimage
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.cells import outline_inside, strips, without_slits
 from ppd_ros.scene.document import COORDINATE, Entry, Quantity, read_document
-from ppd_ros.scene.poses import transform
+from ppd_ros.scene.poses import rotated, transform
 from ppd_ros.scene.shapes import MAX_REGIONS, SMALL_UNITS, read_outline, read_region
 from ppd_ros.scene.text import listed, plainly_degrees
 
@@ -47,7 +47,7 @@ class Grid:
     def window(self, region: shapely.Geometry, margin: int) -> tuple[slice, slice]:
         """The rows and columns that hold `region` and `margin` cells around it."""
         offsets = shapely.get_coordinates(region) - self.origin[:2]
-        cells = transform(np.array([0, 0, -self.origin[2]]), offsets) / self.resolution
+        cells = rotated(offsets, -self.origin[2]) / self.resolution
         left, bottom = np.maximum(np.floor(cells.min(axis=0)) - margin, 0).astype(int)
         right, top = np.maximum(np.ceil(cells.max(axis=0)) + margin, 0).astype(int)
         return slice(bottom, top), slice(left, right)

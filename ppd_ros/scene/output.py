@@ -20,7 +20,6 @@ SIGNATURES = {
     "starts": rb"run,object,x,y,yaw\r?\n",
     "picture": rb"\x89PNG|GIF8|%PDF|<\?xml[^>]*>\s*<!DOCTYPE svg",
     "report": rb"(?i:<!doctype html)",
-    "json": rb'\[?\s*\{\s*"',
     "checkpoint": rb"PK\x03\x04",
 }
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ppd_ros.scene.poses import transform
+from ppd_ros.scene.poses import rotated
 from ppd_ros.sensing.rigid import Rigid
 from ppd_ros.simulation.faults import Fault
 from ppd_ros.simulation.room_settings import RoomSettings
@@ -42,7 +42,7 @@ class Sensors:
                 else:
                     del published[index]
         rates = velocities.copy()
-        rates[:, :2] = transform(poses * [0, 0, 1], velocities[:, :2])
+        rates[:, :2] = rotated(velocities[:, :2], poses[:, 2])
         self._times[sound], self._poses[sound] = time, sensed[sound]
         self._rates[sound] = rates[sound]
         return published

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppd_ros.scene.poses import transform
+from ppd_ros.scene.poses import rotated
 from ppd_ros.scene.scene import Scene
 
 RADIUS = 0.25  # m
@@ -45,9 +45,8 @@ class Crowd:
             if np.linalg.norm(way) < RADIUS or late > direct + 2 * PATIENCE:
                 here[:], self._gone[index] = np.nan, True
                 continue
-            headings = np.zeros((len(SWERVES), 3))
-            headings[:, :2], headings[:, 2] = here, np.arctan2(way[1], way[0]) + SWERVES
-            steps = transform(headings, np.array([walker.speed * dt, 0.0]))
+            headings = np.arctan2(way[1], way[0]) + SWERVES
+            steps = here + rotated(np.array([walker.speed * dt, 0.0]), headings)
             allowed = self._gaps(steps, poses) >= min(BERTH, self._gaps(here[None], poses)[0])
             if allowed.any():
                 here[:] = steps[allowed.argmax()]

@@ -33,6 +33,11 @@ def test_with_no_poses_the_starter_scene_is_a_valid_example(ppd, tmp_path):
     assert path.read_text() == "mine"
 
 
+def test_a_parameter_file_is_not_passed_over_for_want_of_a_bag(ppd, tmp_path):
+    options = "--params-file", "room.yaml", "--seconds", 0, "--out", tmp_path / "scene.yaml"
+    assert "only to a bag" in ppd("init", *options, refused=True)
+
+
 def test_a_bag_gives_the_objects_their_types_and_a_room_around_them(ppd, tmp_path):
     places = {"chair_10": [101, -50, 0], "chair_2": [103, -52, 1], "Desk-A": [105, -50, 2]}
     poses = [(1, f"/vrpn_mocap/{n}/pose", pose_message(1, p, "/world")) for n, p in places.items()]
