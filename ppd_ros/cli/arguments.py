@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import argparse
 import math
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ppd_ros.errors import PpdError
+from ppd_ros.shipped import find_model
 
 if TYPE_CHECKING:
     import torch
+
+    from ppd_ros.scene.scene import Scene
 
 
 def seed(text: str) -> int:
@@ -38,6 +42,18 @@ def add_objects(parser: argparse._ActionsContainer, option: str, meaning: str) -
         metavar="OBJECTS",
         help=f"objects that {meaning}, separated by commas",
     )
+
+
+def is_scene(room: str) -> bool:
+    """Whether an argument `SCENE.yaml|MODEL` is the first."""
+    return Path(room).suffix.lower() in (".yaml", ".yml")
+
+
+def scene_of(room: str) -> Scene:
+    from ppd_ros.model.stored import stored_scene
+    from ppd_ros.scene.scene_file import read_scene
+
+    return read_scene(room) if is_scene(room) else stored_scene(find_model(room))
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

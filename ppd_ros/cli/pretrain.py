@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from ppd_ros.cli.arguments import add_device, open_device, positive, seed
+from ppd_ros.errors import PpdError
 
 UPDATES = 7000
 
@@ -26,7 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from ppd_ros.scene.output import check_output
 
-    check_output(args.out, "model")
+    if args.out.suffix == ".checkpoint":
+        raise PpdError(f"{args.out}: its checkpoint takes that name; end it in .safetensors")
+    check_output(args.out, "steering")
 
     import torch.distributed as distributed
     from tqdm import tqdm

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import argparse
 import os
-from pathlib import Path
 from typing import NoReturn
 
+from ppd_ros.cli.arguments import scene_of
 from ppd_ros.errors import PpdError
-from ppd_ros.shipped import find_model, shipped
+from ppd_ros.shipped import shipped
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,12 +19,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> NoReturn:
-    from ppd_ros.model.stored import stored_scene
-    from ppd_ros.scene.scene_file import read_scene
-
-    is_scene = Path(args.room).suffix.lower() in (".yaml", ".yml")
-    scene = read_scene(args.room) if is_scene else stored_scene(find_model(args.room))
-    command = ["rviz2", "-d", str(shipped("config/tidy.rviz")), "-f", scene.frame, *args.rest]
+    frame = scene_of(args.room).frame
+    command = ["rviz2", "-d", str(shipped("config/tidy.rviz")), "-f", frame, *args.rest]
     try:
         os.execvp(command[0], command)
     except OSError as error:

@@ -7,6 +7,7 @@ from itertools import cycle, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ppd_ros.cli.arguments import is_scene, scene_of, seed
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.output import check_output
 from ppd_ros.scene.text import alternatives, quoted
@@ -29,22 +30,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label", help="show only layouts with this label")
     parser.add_argument("--run", help="the run to show, of paths (default: the first) or starts")
     parser.add_argument("--count", type=int, default=6, help="layouts to show (default: 6)")
-    parser.add_argument("--seed", type=int, default=0, help="for a model's samples (default: 0)")
+    parser.add_argument("--seed", type=seed, default=0, help="for a model's samples (default: 0)")
 
 
 def run(args: argparse.Namespace) -> int:
-    from ppd_ros.model.stored import stored_scene
-    from ppd_ros.scene.scene_file import read_scene
     from ppd_ros.scene.tables import kind_of_table
 
     if not 1 <= args.count <= MAX_PANELS:
         raise PpdError(f"--count is {args.count}; valid: 1 to {MAX_PANELS}")
-    if args.seed < 0:
-        raise PpdError(f"--seed is {args.seed}; valid: 0 or more")
     if Path(args.room).suffix.lower() == ".csv":
         raise PpdError(f"{args.room}: give its scene first: ppd show SCENE.yaml {args.room}")
-    is_scene = Path(args.room).suffix.lower() in (".yaml", ".yml")
-    subject = kind_of_table(args.table) if args.table else "scene" if is_scene else "samples"
+    alone = "scene" if is_scene(args.room) else "samples"
+    subject = kind_of_table(args.table) if args.table else alone
     if args.label and subject not in ("layouts", "samples"):
         raise PpdError(f"--label applies to layouts and models, not to the {subject}")
     if args.run and subject not in ("starts", "paths"):
@@ -52,7 +49,7 @@ def run(args: argparse.Namespace) -> int:
     out = args.out or ("show.gif" if subject == "paths" else "show.png")
     check_output(out, "picture")
 
-    scene = read_scene(args.room) if is_scene else stored_scene(find_model(args.room))
+    scene = scene_of(args.room)
     if subject == "paths":
         shown = _animate(args, scene, out)
     elif subject == "scene":
