@@ -17,6 +17,14 @@ COMMANDS = {  # the module, and what it prints
     "layouts": ("tables.layouts", "table 2: the quality and diversity of layouts"),
     "messes": ("tables.messes", "table 3: any q"),
     "images": ("tables.images", "table 4: denoising and generating Fashion-MNIST"),
+    "speed": ("speed", "the simulator, the control step and the commands, against their targets"),
+    "rooms": ("product.rooms", "success on whole rooms, by the referee"),
+    "faults": ("product.faults", "the supervisor under faults, delays, people and drift"),
+    "maps": ("product.maps", "eight robots gather from anywhere on a Nav2 map"),
+    "node": ("product.node", "the live node: stopping, starting and long runs"),
+    "mujoco": ("product.mujoco_room", "the live node in a room that MuJoCo simulates"),
+    "evaluate": ("product.evaluate", "`ppd evaluate` on a long bag, against only decoding it"),
+    "files": ("product.files", "the readers, writers and pictures on large files"),
 }
 
 

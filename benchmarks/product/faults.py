@@ -1,8 +1,5 @@
 """The supervisor under faults, delays and people, and on drifting odometry.
 
-    python benchmarks/faults.py faults --runs 800
-    python benchmarks/faults.py odometry --runs 100
-
 Contact is judged by Shapely on the true poses, not by the geometry that the shield uses.
 """
 
@@ -10,25 +7,25 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import json
 import math
+import sys
 from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 import shapely
 
+from benchmarks.figures import NOTHING, markdown, share
+from benchmarks.product.shipped_rooms import draw_mess
 from ppd_ros.control.supervision.settings import SupervisorSettings
 from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.model.file import load_model
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.scene import Scene
-from ppd_ros.scene.tables import read_layouts
 from ppd_ros.sensing.source_settings import LOCALISER_ACCURACY, SourceSettings
-from ppd_ros.shipped import find_model, shipped
+from ppd_ros.shipped import find_model
 from ppd_ros.simulation.faults import FAULT_KINDS, Fault
-from ppd_ros.simulation.messes import messes
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import Trial, play
@@ -39,9 +36,13 @@ LONGEST_DELAY = 0.15  # s, of commands and of poses alike
 Played = tuple[int, Model, Trial]
 
 
-def draw_mess(name: str, scene: Scene, seed: int) -> np.ndarray:
-    layouts = read_layouts(shipped(f"config/rooms/{name}/layouts.csv"), scene)
-    return messes(scene, layouts.poses[:1], seed)[0]
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--runs", type=int, help="30 by default; their seeds count up from --seed")
+    parser.add_argument("--odometry", action="store_true", help="drift, in place of faults")
+    parser.add_argument(
+        "--accuracy", type=float, default=LOCALISER_ACCURACY, help="stated for the odometry [m]"
+    )
+    parser.set_defaults(seed=0)
 
 
 def draw_room(name: str, scene: Scene, seed: int) -> SimulatedRoom:
@@ -71,7 +72,7 @@ def draw_room(name: str, scene: Scene, seed: int) -> SimulatedRoom:
         ends = shapely.get_coordinates(line.intersection(scene.floor.envelope.buffer(SEEN_FROM)))
         speed, start = rng.uniform(0.5, 1.5), rng.uniform(0.0, 6.0)
         walkers.append(Walker(tuple(ends[0]), tuple(ends[-1]), speed, start))
-    return SimulatedRoom(scene, draw_mess(name, scene, seed), settings, faults, walkers)
+    return SimulatedRoom(scene, draw_mess(name, seed)[1], settings, faults, walkers)
 
 
 def with_faults(seeds: range) -> Iterator[Played]:
@@ -95,7 +96,7 @@ def on_odometry(seeds: range, accuracy: float) -> Iterator[Played]:
     for seed in seeds:
         supervisor = Supervisor(model.scene, model, SupervisorSettings(seed=seed), sources)
         supervisor.ask(absent=scene.names[10:])
-        start = draw_mess("fleet", scene, seed)
+        _, start = draw_mess("fleet", seed)
         start[10:] = np.nan
         room = SimulatedRoom(scene, start, RoomSettings(drift=0.15, seed=seed))
         yield seed, model, play(supervisor, room)
@@ -113,17 +114,9 @@ def gap_to_people(scene: Scene, trial: Trial) -> float:
     return least
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("test", choices=("faults", "odometry"))
-    parser.add_argument("--runs", type=int, default=30)
-    parser.add_argument("--first", type=int, default=0, help="the first run's seed")
-    parser.add_argument(
-        "--accuracy", type=float, default=LOCALISER_ACCURACY, help="stated for the odometry [m]"
-    )
-    args = parser.parse_args()
-    seeds = range(args.first, args.first + args.runs)
-    played = with_faults(seeds) if args.test == "faults" else on_odometry(seeds, args.accuracy)
+def run(args: argparse.Namespace) -> None:
+    seeds = range(args.seed, args.seed + (args.runs or (1 if args.quick else 30)))
+    played = on_odometry(seeds, args.accuracy) if args.odometry else with_faults(seeds)
     states: Counter[str] = Counter()
     gaps, people_gaps, durations, untrue = [], [], [], 0
     for seed, model, trial in played:
@@ -135,21 +128,17 @@ def main() -> None:
         untrue += false
         if false or trial.state.word != "tidy" or min(gaps[-1], people_gaps[-1]) <= 0:
             found = f"gaps {gaps[-1]:.3f} and {people_gaps[-1]:.3f} m, untrue: {false}"
-            print(f"run {seed}: {durations[-1]:.0f} s, {found}: {trial.state}", flush=True)
+            print(f"run {seed}: {durations[-1]:.0f} s, {found}: {trial.state}", file=sys.stderr)
     closest = min(people_gaps)
     summary = {
-        "runs": args.runs,
-        "states": states,
-        "untrue states": untrue,
-        "runs with contact": sum(gap <= 0 for gap in gaps),
-        "least gap [m]": round(min(gaps), 4),
-        "runs with a person within 1 m": sum(bool(gap < 1) for gap in people_gaps),
-        "runs with a person touched": sum(bool(gap <= 0) for gap in people_gaps),
-        "least gap to a person [m]": round(closest, 4) if closest < math.inf else None,
-        "median duration [s]": round(float(np.median(durations)), 1),
+        "Tidy": share(states["tidy"], len(seeds)),
+        "States": ", ".join(f"{word} {count}" for word, count in states.items()),
+        "Untrue states": untrue,
+        "Runs with contact": sum(gap <= 0 for gap in gaps),
+        "Least gap": f"{min(gaps):.4f} m",
+        "Runs with a person within 1 m": sum(bool(gap < 1) for gap in people_gaps),
+        "Runs with a person touched": sum(bool(gap <= 0) for gap in people_gaps),
+        "Least gap to a person": f"{closest:.4f} m" if closest < math.inf else NOTHING,
+        "Median duration": f"{np.median(durations):.1f} s",
     }
-    print(json.dumps(summary, indent=1))
-
-
-if __name__ == "__main__":
-    main()
+    print(markdown(["Measure", f"{len(seeds)} runs"], summary.items()))

@@ -1,7 +1,5 @@
 """Eight robots gather from anywhere on a Nav2 map.
 
-    python benchmarks/maps.py MAP.yaml... [--runs 100] [--minutes 0.5] [--keep FOLDER]
-
 It uses the product only through `ppd train` and `ppd simulate`. The starts are drawn, and the runs
 judged, with Shapely on the map's own white cells, so the product's geometry has no say in either.
 """
@@ -9,8 +7,6 @@ judged, with Shapely on the map's own white cells, so the product's geometry has
 from __future__ import annotations
 
 import argparse
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
@@ -22,6 +18,20 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from shapely import affinity
 
+from benchmarks.arena import QUICK_RUNS, RUNS
+from benchmarks.figures import NOTHING, mean, share
+from benchmarks.product.processes import ppd
+from benchmarks.product.sheets import print_rows
+
+HEADER = (
+    "Map",
+    "Success",
+    "Off white cells",
+    "Contacts",
+    "Least gap to a cell",
+    "Time [s]",
+    "Failed",
+)
 NAMES = [f"robot_{index}" for index in range(8)]
 RADIUS = 0.17  # m
 ROBOT = {
@@ -36,6 +46,21 @@ WHITE = 254  # what map_saver writes for a cell that was seen to be free
 MARGIN = 0.10  # m around a robot at its start, and along some way from there to the layout
 SPACING = 0.6  # m between places
 TIDY_DISTANCE, TIDY_HEADING, LONGEST = 0.05, np.radians(5), 120.0  # m, rad, s
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("maps", metavar="MAP.yaml", nargs="+", type=Path)
+    parser.add_argument("--runs", type=int, help=f"{RUNS} by default")
+    parser.add_argument("--minutes", type=float, help="of training for each map; 0.5 by default")
+    parser.add_argument("--keep", type=Path, help="a folder for the scenes, models and paths")
+    parser.set_defaults(seed=1)
+
+
+def run(args: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        kept, files = args.keep or Path(scratch), map(Path.resolve, args.maps)
+        rows = (measure(file, kept / f"{file.parent.name}_{file.stem}", args) for file in files)
+        print_rows(HEADER, rows)
 
 
 def white_cells(map_file: Path) -> shapely.Geometry:
@@ -67,11 +92,6 @@ def write_table(path: Path, key: str, arrangements: list[np.ndarray]) -> None:
     path.write_text(f"{key},object,x,y,yaw\n" + "".join(rows))
 
 
-def ppd(*arguments: object) -> None:
-    command = [sys.executable, "-m", "ppd_ros.cli.main", *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=sys.stderr)
-
-
 def judge(
     floor: shapely.Geometry, layout: np.ndarray, times: np.ndarray, poses: np.ndarray
 ) -> tuple[bool, float, float]:
@@ -93,7 +113,9 @@ def judge(
     return bool(tidy), to_cells, to_robots
 
 
-def measure(map_file: Path, folder: Path, args: argparse.Namespace) -> str:
+def measure(map_file: Path, folder: Path, args: argparse.Namespace) -> list[object]:
+    count = args.runs or (QUICK_RUNS if args.quick else RUNS)
+    minutes = args.minutes or (0.01 if args.quick else 0.5)
     floor = white_cells(map_file)
     reachable = max(shapely.get_parts(floor.buffer(-RADIUS - MARGIN)), key=lambda part: part.area)
     most_open = shapely.get_coordinates(shapely.maximum_inscribed_circle(reachable, 0.05))[0]
@@ -109,43 +131,22 @@ def measure(map_file: Path, folder: Path, args: argparse.Namespace) -> str:
     room = {"format": 1, "frame": "map", "map": str(map_file), "types": {"robot": ROBOT}}
     scene.write_text(yaml.safe_dump(room | {"objects": dict.fromkeys(NAMES, "robot")}))
     write_table(layouts, "layout", [layout])
-    write_table(starts, "run", [draw_start(reachable, rng) for _ in range(args.runs)])
-    ppd("train", scene, layouts, "--out", model, "--minutes", args.minutes)
+    write_table(starts, "run", [draw_start(reachable, rng) for _ in range(count)])
+    ppd("train", scene, layouts, "--out", model, "--minutes", minutes)
     ppd("simulate", model, "--starts", starts, "--out", paths)
 
     rows = np.loadtxt(paths, delimiter=",", skiprows=1, usecols=(0, 1, 3, 4, 5))
-    runs = [rows[rows[:, 0] == run].reshape(-1, len(NAMES), 5) for run in range(args.runs)]
+    runs = [rows[rows[:, 0] == run].reshape(-1, len(NAMES), 5) for run in range(count)]
     verdicts = [judge(floor, layout, run[:, 0, 1], run[..., 2:]) for run in runs]
     tidy, to_cells, to_robots = map(np.array, zip(*verdicts, strict=True))
     success = tidy & (to_cells > 0) & (to_robots > 0)
     durations = np.array([run[-1, 0, 1] for run in runs])
-    cells = [
+    return [
         map_file.parent.name,
-        f"{success.sum()} of {args.runs}",
+        share(success.sum(), count),
         (to_cells <= 0).sum(),
         (to_robots <= 0).sum(),
         f"{to_cells.min():.3f} m",
-        f"{durations[success].mean():.1f} s" if success.any() else "",
-        " ".join(map(str, np.flatnonzero(~success))),
+        mean(durations[success]),
+        " ".join(map(str, np.flatnonzero(~success))) or NOTHING,
     ]
-    return f"| {' | '.join(map(str, cells))} |"
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Eight robots gather from anywhere on a Nav2 map.")
-    parser.add_argument("maps", metavar="MAP.yaml", nargs="+", type=Path)
-    parser.add_argument("--runs", type=int, default=100)
-    parser.add_argument("--minutes", type=float, default=0.5, help="of training for each map")
-    parser.add_argument("--seed", type=int, default=1, help="of the starts")
-    parser.add_argument("--keep", type=Path, help="a folder for the scenes, models and paths")
-    args = parser.parse_args()
-    print("| Map | Success | Off white cells | Contacts | Least gap to a cell | Time | Failed |")
-    print("| --- " * 7 + "|", flush=True)
-    with tempfile.TemporaryDirectory() as scratch:
-        for file in map(Path.resolve, args.maps):
-            folder = (args.keep or Path(scratch)) / f"{file.parent.name}_{file.stem}"
-            print(measure(file, folder, args), flush=True)
-
-
-if __name__ == "__main__":
-    main()

@@ -1,7 +1,4 @@
-"""Tidy a room that MuJoCo simulates, bridged to the tidy node over ROS topics.
-
-pip install mujoco
-python benchmarks/mujoco_room.py fleet starts.csv paths.csv
+"""Tidies a room that MuJoCo simulates, bridged to the tidy node over ROS topics.
 
 A differential base is a body on two driven wheels and two casters, which moves by its wheels'
 friction alone. An omnidirectional one slides under a velocity servo of limited force. Bodies
@@ -12,10 +9,8 @@ from __future__ import annotations
 
 import argparse
 import math
-import os
-import sys
 import time
-from contextlib import ExitStack
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -27,16 +22,14 @@ from nav_msgs.msg import Odometry
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
 
+from benchmarks.product.live import Bench, fill_header, fill_pose, open_bench
+from benchmarks.product.sheets import print_rows
 from ppd_ros.model.stored import stored_scene
-from ppd_ros.ros.isolation import private_environment
 from ppd_ros.scene.scene import ObjectType, Scene
 from ppd_ros.scene.tables import Run, read_starts, write_paths
 from ppd_ros.sensing.messages import read_twist
 from ppd_ros.sensing.rigid import Rigid
 from ppd_ros.shipped import find_model
-
-sys.path.append(str(Path(__file__).parents[1] / "test" / "ros"))
-from bench import Bench, fill_header, fill_pose
 
 TICK, TICKS_PER_POSE = 0.01, 3  # s
 MASS, WHEEL_RADIUS, TRACK, HEIGHT = 8.0, 0.04, 0.2, 0.05  # kg and m
@@ -169,32 +162,32 @@ class Bridge:
             publisher.publish(message)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    for name in ("model", "starts", "paths"):
-        parser.add_argument(name)
-    args = parser.parse_args()
-    os.environ.update(private_environment())
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", help="a model file, or a shipped model's name")
+    parser.add_argument("starts", type=Path, help="with --quick, only the first is run")
+    parser.add_argument("paths", type=Path, help="written for the referee to score")
+
+
+def run(args: argparse.Namespace) -> None:
+    print_rows(["Run", "State", "Contact"], _play(args))
+
+
+def _play(args: argparse.Namespace) -> Iterator[tuple[str, str, bool]]:
     scene, runs = stored_scene(find_model(args.model)), {}
-    starts = read_starts(args.starts, scene)
-    with ExitStack() as stack:
-        bench = Bench(stack, "/mujoco")
-        bridge = Bridge(bench, scene, next(iter(starts.values())))
+    starts = list(read_starts(args.starts, scene).items())[: 1 if args.quick else None]
+    with open_bench("/mujoco") as bench:
+        bridge = Bridge(bench, scene, starts[0][1])
         settings = {"model": args.model, "use_sim_time": True, "source.kind": "odometry"}
         bench.start_node("tidy_node", **settings)
         bench.wait_for("ready")
-        for run, start in starts.items():
+        for run, start in starts:
             bridge.place(start)
             bench.session.spin(1.0)
             bench.start_run()
             bench.wait_for("tidying")
             bench.session.spin(LONGEST_RUN, lambda: not bench.remote.running)
-            print(f"run {run}: {bench.remote.state}; contact: {bridge.touched}", flush=True)
+            yield run, str(bench.remote.state), bridge.touched
             bench.remote.trigger("stop")
             bench.session.spin(1.0)
             runs[run] = Run(np.array(bridge.times) - bridge.times[0], np.array(bridge.path))
     write_paths(args.paths, scene, runs)
-
-
-if __name__ == "__main__":
-    main()

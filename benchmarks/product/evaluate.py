@@ -1,7 +1,5 @@
 """Times `ppd evaluate` on a long bag of 24 objects at 30 Hz, against only decoding it.
 
-    python benchmarks/evaluate.py [--minutes 60] [--poses-only]
-
 One run of the classroom is simulated, and recorded over and over with fresh noise. Each side then
 runs as a process of its own.
 """
@@ -10,19 +8,22 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import struct
-import subprocess
-import sys
 import tempfile
-import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
 from rosbags.typesys import Stores, get_typestore
 
+from benchmarks.figures import markdown
+from benchmarks.product.processes import ppd, python
+from benchmarks.product.shipped_rooms import draw_mess
 from ppd_ros.bags.recorder import Recorder
+from ppd_ros.control.supervision.supervisor import Supervisor
+from ppd_ros.model.file import load_model
+from ppd_ros.shipped import find_model
+from ppd_ros.simulation.room import SimulatedRoom
+from ppd_ros.simulation.trials import Loop
 
 ROOM = "classroom"
 EPOCH = 1.7e9  # s
@@ -42,19 +43,29 @@ with AnyReader([Path(sys.argv[1])]) as reader:
 """
 
 
-def simulate() -> tuple[tuple[str, ...], list[tuple[np.ndarray, dict, str]]]:
-    """The objects' names, and each step's true poses, commands and state."""
-    from ppd_ros.control.supervision.supervisor import Supervisor
-    from ppd_ros.model.file import load_model
-    from ppd_ros.scene.tables import read_layouts
-    from ppd_ros.shipped import find_model, shipped
-    from ppd_ros.simulation.messes import messes
-    from ppd_ros.simulation.room import SimulatedRoom
-    from ppd_ros.simulation.trials import Loop
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--minutes", type=float, help="of recording; 60 by default")
+    parser.add_argument("--poses-only", action="store_true", help="record no commands or state")
+    parser.add_argument("--bag", type=Path, help="keep the bag here, or reuse the one that is")
+    parser.set_defaults(seed=0)
 
-    model = load_model(find_model(ROOM))
-    layouts = read_layouts(shipped(f"config/rooms/{ROOM}/layouts.csv"), model.scene)
-    start = messes(model.scene, layouts.poses[:1], 0)[0]
+
+def run(args: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        bag = args.bag or Path(scratch, "bag")
+        if not bag.exists():
+            minutes = args.minutes or (0.3 if args.quick else 60.0)
+            write_bag(bag, ROOM, minutes, args.seed, args.poses_only)
+        decoding = python("-c", DECODE, bag)
+        evaluating = ppd("evaluate", bag, "--model", ROOM, "--json")
+    ratios = f"{evaluating.wall / decoding.wall:.2f} ({evaluating.cpu / decoding.cpu:.2f} in CPU)"
+    print(markdown(["Decoding", "Evaluating", "Ratio"], [[decoding, evaluating, ratios]]))
+    print(json.loads(evaluating.output)["summary"])
+
+
+def simulate(name: str, seed: int) -> tuple[tuple[str, ...], list[tuple[np.ndarray, dict, str]]]:
+    """The objects' names, and each step's true poses, commands and state."""
+    model, (_, start) = load_model(find_model(name)), draw_mess(name, seed)
     supervisor, room = Supervisor(model.scene, model), SimulatedRoom(model.scene, start)
     loop, steps = Loop(supervisor, room), []
 
@@ -69,13 +80,10 @@ def simulate() -> tuple[tuple[str, ...], list[tuple[np.ndarray, dict, str]]]:
     return model.scene.names, steps
 
 
-def write_bag(folder: Path, minutes: float, poses_only: bool) -> None:
-    names, steps = simulate()
-    types, rng, recorder = (
-        get_typestore(Stores.ROS2_JAZZY),
-        np.random.default_rng(0),
-        Recorder(folder),
-    )
+def write_bag(folder: Path, room: str, minutes: float, seed: int, poses_only: bool = False) -> None:
+    names, steps = simulate(room, seed)
+    types, rng = get_typestore(Stores.ROS2_JAZZY), np.random.default_rng(seed)
+    recorder = Recorder(folder)
     frame, said = 0, ""
     for step in range(round(minutes * 60 / PERIOD)):
         now, own = step * PERIOD, step % len(steps)
@@ -99,45 +107,9 @@ def write_bag(folder: Path, minutes: float, poses_only: bool) -> None:
     recorder.close()
 
 
-def measure(*arguments: str | Path) -> tuple[float, float, float, str]:
-    """A Python process's wall time [s], CPU time [s], peak memory [MB] and output."""
-    began = time.perf_counter()
-    with subprocess.Popen([sys.executable, *arguments], stdout=subprocess.PIPE, text=True) as child:
-        output = child.stdout.read() if child.stdout else ""
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"failed: {arguments}")
-    cpu = usage.ru_utime + usage.ru_stime
-    return time.perf_counter() - began, cpu, usage.ru_maxrss / 1000, output
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--minutes", type=float, default=60.0)
-    parser.add_argument("--poses-only", action="store_true", help="record no commands or state")
-    parser.add_argument("--bag", type=Path, help="keep the bag here, or reuse the one that is")
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        bag = args.bag or Path(scratch, "bag")
-        if not bag.exists():
-            # In another process, as a child's peak memory starts from that of its parent.
-            with ProcessPoolExecutor(1) as pool:
-                pool.submit(write_bag, bag, args.minutes, args.poses_only).result()
-        decoding = measure("-c", DECODE, bag)
-        evaluating = measure("-m", "ppd_ros.cli.main", "evaluate", bag, "--model", ROOM, "--json")
-    for name, (wall, cpu, memory, _) in (("decoding", decoding), ("evaluating", evaluating)):
-        print(f"{name:10}  {wall:6.1f} s  {cpu:6.1f} s of CPU  {memory:5.0f} MB")
-    print(f"{'ratio':10}  {evaluating[0] / decoding[0]:6.2f}    {evaluating[1] / decoding[1]:6.2f}")
-    print(json.loads(evaluating[3])["summary"])
-
-
 def _nanoseconds(seconds: float) -> int:
     return round((EPOCH + seconds) * 1e9)
 
 
 def _header(seconds: float) -> bytes:
     return HEADER.pack(b"\0\1\0\0", *divmod(_nanoseconds(seconds), 10**9), 4, b"map")
-
-
-if __name__ == "__main__":
-    main()
