@@ -21,6 +21,8 @@ from ppd_ros.control.progress import Effort, Progress, Status
 from ppd_ros.control.rescue import Rescue, Snapshot
 from ppd_ros.control.sensed import Sensed
 from ppd_ros.control.shield import Allowance, Shield
+from ppd_ros.model.arrangements import tolerances
+from ppd_ros.model.guide import SPARE_DELAY
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.roadmap import Roadmap
@@ -58,7 +60,9 @@ class Controller:
         world, period = bodies.world, options.period
         self._simulator = Simulator(world, period)
         pilot = PosterPilot if isinstance(model.steering, PosterNetwork) else Pilot
-        self._pilot = pilot(model, Roadmap(world))
+        reaction = period + options.delay_error
+        self._pilot = pilot(model, Roadmap(world), reaction)
+        self._trim = tolerances(bodies.scene)[:, 1:] / (SPARE_DELAY + reaction)
         workers = ThreadPoolExecutor(1, "recovery") if options.background else None
         self._rescue = Rescue(bodies.scene, period, workers, enabled=options.recovery)
         self._drives = Drives(world.types, bodies.scene.responses * runs)
@@ -168,7 +172,7 @@ class Controller:
             shares = shaping.caution(sensed.poses[0], keep_off, sensed.people[0])
             wanted[0, : bodies.count] *= shares[:, None]
         least = options.least_speed, options.least_turn_rate
-        return shaping.out_of_dead_band(wanted, least, misplacement)
+        return shaping.out_of_dead_band(wanted, least, misplacement, self._trim)
 
     def _guard(self, wanted: np.ndarray) -> np.ndarray:
         bodies, safe = self._bodies, wanted

@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 
 from ppd_ros.model import poster
 from ppd_ros.model.aims import Aims, take_aim
+from ppd_ros.model.matching import match
 from ppd_ros.model.model import Model
-from ppd_ros.model.places import Places, match, survey
+from ppd_ros.model.places import Places, survey
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.model.steering import Steering, SteeringNetwork
 from ppd_ros.physics.simulator import State
 from ppd_ros.physics.world import ABSENT
 
-PACE, SPARE = 1.2, 1.0  # T is this many times what the slowest object needs, plus this many s
 DISLODGED = 0.1  # m; a settled object that has made this much room may as well change places
 
 
@@ -25,8 +23,8 @@ class Pilot:
 
     chooses_layout = True
 
-    def __init__(self, model: Model, roadmap: Roadmap) -> None:
-        self._model, self._roadmap = model, roadmap
+    def __init__(self, model: Model, roadmap: Roadmap, reaction: float) -> None:
+        self._model, self._roadmap, self._reaction = model, roadmap, reaction
         nothing = np.zeros(roadmap.world.size, bool)
         self.begin(roadmap.world.empty(3).zero_(), np.zeros((len(nothing), 3)), nothing, nothing)
 
@@ -52,14 +50,12 @@ class Pilot:
         return take_aim(self._roadmap, self.places, state)
 
     def deadline(self, aims: Aims) -> torch.Tensor:
-        """T [s] for each run. What a differential drive needs already holds its turns."""
-        world = self._roadmap.world
-        return world.most(torch.where(world.omni, PACE * aims.needs + SPARE, aims.needs))
+        """T [s] for each run."""
+        return aims.time_left
 
     def tick(self, clock: torch.Tensor, aims: Aims) -> torch.Tensor:
-        """The deadline slips when the slowest object could not meet it, and is brought forward
-        when a shorter way turns up."""
-        return clock.clamp(aims.time_left, 2 * aims.time_left + SPARE)
+        """The clock shows what the slowest object needs, so it waits for one that is held up."""
+        return aims.time_left
 
     def reconsider(self, poses: torch.Tensor, runs: np.ndarray) -> None:
         """Matches objects to places again, in the `runs` (a mask)."""
@@ -74,7 +70,7 @@ class Pilot:
     def commands(self, state: State, aims: Aims, clock: torch.Tensor) -> torch.Tensor:
         network = self._model.steering
         assert isinstance(network, SteeringNetwork)
-        return Steering(network, self._roadmap, self.places)(state, replace(aims, time_left=clock))
+        return Steering(network, self._roadmap, self.places, self._reaction)(state, aims)
 
 
 class PosterPilot(Pilot):

@@ -23,10 +23,15 @@ def caution(poses: np.ndarray, keep_off: np.ndarray, people: np.ndarray) -> np.n
 
 
 def out_of_dead_band(
-    commands: np.ndarray, least: tuple[float, float], misplacement: np.ndarray
+    commands: np.ndarray, least: tuple[float, float], misplacement: np.ndarray, trim: np.ndarray
 ) -> np.ndarray:
-    """Raises or drops speeds and turn rates below the `least` at which a base moves."""
+    """Raises or drops speeds and turn rates below the `least` at which a base moves.
+
+    `trim` (objects, 2) is the most that the guide asks for an error of one tolerance. A parked
+    object moves only for more than its own error explains, such as making way.
+    """
     speeds = sizes(commands)
-    floor = np.where(misplacement > PARKED, WAKING, 1.0) * least
+    parked = np.maximum(least, PARKED * trim) * np.greater(least, 0)
+    floor = np.where(misplacement > PARKED, np.multiply(WAKING, least), parked)
     scale = (speeds >= floor) * np.maximum(1, least / (speeds + 1e-12))
     return commands * scale[..., [0, 0, 1]]

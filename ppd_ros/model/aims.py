@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 import warp as wp
 
-from ppd_ros.model.guide import SETTLING, Aim, dock, in_funnel, in_place, travel
+from ppd_ros.model.guide import Aim, dock, in_funnel, in_place, travel
 from ppd_ros.model.orbits import orbit
 from ppd_ros.model.places import Places
 from ppd_ros.model.roadmap import Graph, Roadmap
@@ -21,7 +21,7 @@ from ppd_ros.physics.world import DRIVEN, Body, Geometry
 wp.set_module_options({"enable_backward": False})
 
 PARKING, CLEAR = 0.3, 0.1  # m from its place, and m to spare while turning
-SLACK = 1.04  # the time left, over what the slowest body needs at top speed
+LAST_MOMENT = 0.15  # s, the least time left, so that no pace is infinite
 
 
 @wp.kernel
@@ -109,7 +109,7 @@ class Aims:
     needs: torch.Tensor  # (bodies,) s
     urges: torch.Tensor  # (bodies,) s: the part of those needs that calls for steering
     errands: torch.Tensor  # (bodies, 4): the way downhill, and the distance and turn to go
-    time_left: torch.Tensor  # (runs,) s: a deadline that slips when the slowest body is held up
+    time_left: torch.Tensor  # (runs,) s: what the slowest body needs at top speed
 
 
 def take_aim(roadmap: Roadmap, places: Places, state: State) -> Aims:
@@ -120,4 +120,4 @@ def take_aim(roadmap: Roadmap, places: Places, state: State) -> Aims:
     launch(_take_aim, world.size, *fixed, poses, records)
     inputs = places.poses, contacts.counts, contacts.slots, poses
     launch(_add_orbits, world.size, world.geometry, *inputs, records, needs, urges, errands)
-    return Aims(records, needs, urges, errands, (SLACK * world.most(needs)).clamp(min=SETTLING))
+    return Aims(records, needs, urges, errands, world.most(needs).clamp(min=LAST_MOMENT))

@@ -18,13 +18,12 @@ from ppd_ros.diffusion import algorithms
 from ppd_ros.model.arrangements import (
     MOST_WAYS,
     Arrangement,
-    errors,
     nearest_order,
-    tolerances,
 )
 from ppd_ros.scene.scene import Scene
 
 STEPS = 12  # T
+URGENCY = 1.5  # power of its travel time by which an object's say in the code grows
 
 
 def free_flight(x: Tensor, v: Tensor) -> Tensor:
@@ -40,11 +39,12 @@ def fly(M: Callable[[Tensor, Tensor], Tensor], mess: np.ndarray) -> np.ndarray:
 
 
 def encode(scene: Scene, each: Arrangement, poses: np.ndarray) -> np.ndarray:
-    """The code (MOST_WAYS,) that comes nearest to `poses`, whether or not it is tidy."""
-    order, scale = nearest_order(scene, poses, each.mean), tolerances(scene)
-    error = np.nan_to_num(errors(scene, poses, each.mean[order])) * [1, 1, 0] / scale
-    ways = (each.ways[:, order] / scale).reshape(len(each.ways), error.size)
-    code = ways @ error.ravel() / np.square(ways).sum(axis=1)
+    """The code (MOST_WAYS,), tidy or not, that best suits the objects with longest to go."""
+    order, speeds = nearest_order(scene, poses, each.mean), scene.each("max_speed")[:, None]
+    times = np.nan_to_num((poses - each.mean[order])[:, :2]) / speeds
+    urgency = np.linalg.norm(times, axis=1, keepdims=True) ** URGENCY + 1e-9
+    ways = (each.ways[:, order, :2] / speeds * urgency).reshape(len(each.ways), times.size)
+    code = np.linalg.lstsq(ways.T, (times * urgency).ravel(), rcond=0.1)[0]
     return np.pad(code, (0, MOST_WAYS - len(code)))
 
 

@@ -59,6 +59,7 @@ def _describe_bodies(
     g: Geometry,
     aims: wp.array[Aim],
     places: wp.array[wp.vec3],
+    reaction: float,
     times_in: wp.array[float],
     poses_in: wp.array[wp.vec3],
     velocities_in: wp.array[wp.vec3],
@@ -69,7 +70,7 @@ def _describe_bodies(
     i = wp.tid()
     body, base, aim, pose = g.bodies[i], g.bases[i], aims[i], poses_in[i]
     t, frame = times_in[body.run], _frame(g, i, aim, pose[2])
-    plain, skew = paced(base, aim, pose[2], t), pose[2] - frame
+    plain, skew = paced(base, aim, pose[2], t, reaction), pose[2] - frame
     now, meant = rotated(planar(velocities_in[i]), skew), rotated(planar(plain), skew)
     toward = rotated(aim.direction, -frame)
     place = _squashed(rotated(planar(places[i] - pose), -frame))
@@ -80,7 +81,7 @@ def _describe_bodies(
         3.0 * now[0], 3.0 * now[1], 1.5 * velocities_in[i][2],
         3.0 * meant[0], 1.5 * plain[2], toward[0], toward[1], place[0], place[1],
         wp.min(aim.distance, 4.0) / 2.0, wp.exp(-aim.distance / 0.2), wp.tanh(aim.turn),
-        aim.docking, wp.min(aim.need / t, 1.0), wp.min(t, 12.0) / 6.0, 0.5 / t,
+        aim.docking, wp.min(aim.need / t, 1.0), wp.min(t, 12.0) / 6.0, 0.5 / wp.max(t, 0.45),
         float(1 - base.omni), float(base.max_reverse_speed > 0.0), 2.0 * wp.min(body.reach, 1.5),
         slender, slender * wp.cos(axis), slender * wp.sin(axis),
         2.0 * wp.min(base.max_speed, 1.0), wp.min(base.max_turn_rate, 2.5) / 2.0,
@@ -156,12 +157,14 @@ def _describe_links(
     others_out[row] = wp.int64(j)
 
 
-def look(world: World, state: State, aims: Aims, places: torch.Tensor) -> View:
+def look(world: World, state: State, aims: Aims, places: torch.Tensor, reaction: float) -> View:
     """The network's input. No gradient runs through it."""
     fixed, urges = (world.geometry, aims.records, places), aims.urges
     motion = state.poses.detach(), state.velocities.detach()
     own, plain, axes = world.empty(OWN), world.empty(3), world.empty(3, 3)
-    launch(_describe_bodies, world.size, *fixed, aims.time_left, *motion, own, plain, axes)
+    launch(
+        _describe_bodies, world.size, *fixed, reaction, aims.time_left, *motion, own, plain, axes
+    )
     filled = (state.gaps < SIGHT).nonzero().contiguous()
     links, ways = own.new_empty(len(filled), LINK), own.new_empty(len(filled), 4)
     bodies, others = filled[:, 0].contiguous(), filled.new_empty(len(filled))

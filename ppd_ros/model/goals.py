@@ -21,7 +21,8 @@ SETTLED = 2.0  # tolerances within which an object counts as at its place alread
 # A room that has only been used is loosely like its layout: most objects within these.
 LOOSE_SHARE, LOOSE_TURN = 0.75, 0.45  # rad
 LOOSE_DISTANCE = (0.25, 0.7)  # m, without and with a heading that bears it out
-MOST_DRAWS = 24
+SLOWEST = 6  # a power of the travel times whose sum is ruled by the longest
+MOST_DRAWS = 24  # before it is said that no layout fits
 FRESH_DRAWS = 4  # after which draws are examples themselves
 
 
@@ -89,8 +90,8 @@ def _draws(
 
 
 def _effort(scene: Scene, each: Family, poses: np.ndarray) -> float:
-    """The squared seconds, summed over the objects, that it is from `poses` to the family."""
+    """Grows with the time that it takes from `poses` to the family."""
     near = each.mean if isinstance(each, Arrangement) else each.layout(*each.guesses(scene, poses))
     error = errors(scene, poses, near[nearest_order(scene, poses, near)])
     speeds = np.column_stack([scene.each(f"max_{n}") for n in ("speed", "speed", "turn_rate")])
-    return float(np.nansum(np.square(error / speeds)))
+    return float(np.nansum(np.abs(error / speeds) ** SLOWEST))

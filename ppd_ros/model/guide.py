@@ -11,8 +11,9 @@ from ppd_ros.physics.world import Body, Geometry
 
 wp.set_module_options({"enable_backward": False})
 
-SETTLING = 0.45  # s, the time constant of the last few centimetres
-BRAKING = 0.6  # share of the acceleration limits that plain braking uses
+BRAKING = 0.85  # share of the acceleration limits that plain braking uses
+SPARE_DELAY = 0.05  # s by which it starts early
+TURNED_BY = 0.5  # s before its arrival by which a body has its final heading
 FUNNEL = 0.2  # how fast the mouth of a straight approach widens, in m per m
 # Where the guide has two minds, each turns a differential drive its own way, and one on the border
 # would stick. So the border moves with the heading, which thereby remembers the choice.
@@ -160,25 +161,27 @@ def travel(
 
 
 @wp.func
-def stoppable(distance: float, accel: float) -> float:
-    """The speed from which a base settles gently in `distance`."""
-    return wp.min(distance / SETTLING, wp.sqrt(2.0 * BRAKING * accel * distance))
+def stoppable(distance: float, accel: float, delay: float) -> float:
+    """The speed from which a base stops in `distance`, if it starts braking `delay` [s] late."""
+    late = BRAKING * accel * delay
+    return wp.sqrt(2.0 * BRAKING * accel * distance + late * late) - late
 
 
 @wp.func
-def paced(base: Base, aim: Aim, yaw: float, time_left: float) -> wp.vec3:
+def paced(base: Base, aim: Aim, yaw: float, time_left: float, reaction: float) -> wp.vec3:
     """The body-frame velocity that arrives when `time_left` [s] runs out.
 
     All bodies of a run arrive together, as on the poster's straight line, so that none is locked
     out by those that came first.
     """
+    delay = SPARE_DELAY + reaction + 2.0 * base.lag  # twice, so that a lag causes no overshoot
     speed = (aim.distance + aim.around) / wp.max(time_left - aim.turning, 1.0e-3)
     speed = wp.where(aim.eager == 1, base.max_speed, speed)
-    speed = wp.min(wp.min(speed, base.max_speed), stoppable(aim.run_out, base.max_accel))
-    rate = wp.min(base.max_turn_rate, stoppable(wp.abs(aim.turn), base.max_turn_accel))
+    speed = wp.min(wp.min(speed, base.max_speed), stoppable(aim.run_out, base.max_accel, delay))
+    rate = wp.min(base.max_turn_rate, stoppable(wp.abs(aim.turn), base.max_turn_accel, delay))
     if aim.hurry == 0.0:
         share = 0.7 * (aim.run_out + 0.01) / (aim.distance + 0.01)
-        rate = wp.min(rate, wp.abs(aim.turn) / (share * time_left))
+        rate = wp.min(rate, wp.abs(aim.turn) / (share * wp.max(time_left - TURNED_BY, 0.01)))
     rate *= wp.sign(aim.turn)
     if base.omni == 1:
         velocity = rotated(aim.direction, -yaw) * speed

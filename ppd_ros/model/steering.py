@@ -65,10 +65,11 @@ class Steering:
     network: nn.Module  # a SteeringNetwork, perhaps wrapped
     roadmap: Roadmap
     places: Places
+    reaction: float  # s that may pass before the next command acts
 
     def __call__(self, state: State, aims: Aims | None = None) -> torch.Tensor:
         aims = aims or self.aim(state)
-        return self.network(look(self.roadmap.world, state, aims, self.places.poses))
+        return self.network(look(self.roadmap.world, state, aims, self.places.poses, self.reaction))
 
     def aim(self, state: State) -> Aims:
         return take_aim(self.roadmap, self.places, state)

@@ -14,7 +14,8 @@ from torch import Tensor, nn
 from ppd_ros.diffusion import algorithms
 from ppd_ros.diffusion.messes import fixed
 from ppd_ros.diffusion.paths import reversed_untidying, straight_line
-from ppd_ros.model.places import Places, match, survey
+from ppd_ros.model.matching import match
+from ppd_ros.model.places import Places, survey
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.model.steering import Steering
 from ppd_ros.physics.simulator import Simulator, State
@@ -29,6 +30,7 @@ STRETCH = 16  # steps along one straight line, before like bodies are matched ag
 MEMORY = 0.85  # share of a pose's gradient that reaches the step before; feedback mends the rest
 MOST_GRADIENT = 30.0  # for one body's command in one step
 MESSES = (0.8, 0.1, 0.1)  # shares of q: everything anywhere, a few strays, another tidy layout
+PATIENCE = 1.3  # an episode's length, over what most of its runs need at top speed
 OWN_GOALS = 0.15  # share of episodes with no matching, in which paths cross
 
 
@@ -61,21 +63,16 @@ class Course:
         world.roles.fill_(DRIVEN)
         places = survey(self._roadmap, self._layout())
         mess = self._mess(places)
-        self._steering = Steering(self._network, self._roadmap, places)
+        self._steering = Steering(self._network, self._roadmap, places, DT)
         self._matches = rng.random() > OWN_GOALS
         self._rematch(mess)
         self._latest: Moment = self._enter(mess)
-        pace = world.tensor(rng.uniform(1.0, 1.5, len(self._rooms)))
-        deadline = self._latest.aims.time_left * pace + 1.0
-        stretches = int(deadline.quantile(0.8) / (STRETCH * DT)) + 2
+        stretches = int(PATIENCE * self._latest.aims.time_left.quantile(0.8) / (STRETCH * DT)) + 2
         if rng.random() < self._syllabus.untidied:
             yield from self._undo_untidying(mess, stretches * STRETCH)
-            deadline, stretches = 0 * deadline, 1
+            stretches = 1
         for _ in range(stretches):
-            yield from itertools.islice(
-                self._follow_line(deadline), STRETCH // self._syllabus.window
-            )
-            deadline -= STRETCH * DT
+            yield from itertools.islice(self._follow_line(), STRETCH // self._syllabus.window)
             if (self._latest.aims.time_left < 0.5).float().mean() > 0.7:
                 return
 
@@ -93,7 +90,7 @@ class Course:
             enter=self._enter,
         )
 
-    def _follow_line(self, deadline: Tensor) -> Iterator[Tensor]:
+    def _follow_line(self) -> Iterator[Tensor]:
         """The poster's straight line, from the state that M has reached.
 
         The line is drawn in the distance still to go, which bends round walls and neighbours.
@@ -101,7 +98,7 @@ class Course:
         self._rematch(self._latest.state.poses.detach())
         start = self._moment(self._latest.state.detach())
         distance, _ = start.remaining()
-        seconds = torch.maximum(start.aims.time_left, deadline)[self._world.run_of]
+        seconds = start.aims.time_left[self._world.run_of]
         eager = ~self._world.omni & self._steering.places.entries.any(dim=1)
         steps = (torch.where(eager, start.aims.needs, seconds) / DT).ceil().long().clamp(min=1)
         return algorithms.train(

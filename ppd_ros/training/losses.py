@@ -19,7 +19,8 @@ EARLY = 0.3  # what being ahead of the line costs, against being behind; it lock
 # Differential drives are always somewhat late, and at full weight would drown out the rest. One
 # near its place counts most, so that those behind it leave it room to turn.
 DIFF_WEIGHT, RIGHT_OF_WAY = 0.3, 0.9
-TRAVEL, STRAIN, PRECISION = 0.1, 0.03, 0.3
+TRAVEL, STRAIN, PRECISION = 0.1, 0.03, 0.3  # weights, against a metre of lateness
+HURRY, SPARE = 0.4, 0.8  # the pull on the slowest body, and the s to spare in which it fades
 FINISHING = 1.0  # s on the clock below which centimetres matter
 
 
@@ -64,7 +65,10 @@ class Losses:
         late = _huber(distance - due) * torch.where(distance < due, EARLY * self._omni, 1.0)
         turn_due = self._omni * first[:, 3].abs() * due / first[:, 2].clamp(min=1e-3)
         unturned = _huber((turn - turn_due).relu() * self._levers)
-        return ((late + unturned) * self._weights(x) + self._always(x)).mean()
+        spare = x.aims.time_left[self._world.run_of] - x.aims.needs
+        left = _length(distance[:, None], 0.02) + 0.5 * _length(turn[:, None], 0.03)
+        hurry = HURRY * (-spare / SPARE).exp() * left
+        return ((late + unturned + hurry) * self._weights(x) + self._always(x)).mean()
 
     def off_path(self, due: Tensor, x: Moment) -> Tensor:
         """For the poses `due` on a reversed untidying."""

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ppd_ros.control.shield import Allowance, Shield
 from ppd_ros.diffusion.paths import Trajectory
-from ppd_ros.model.places import match
+from ppd_ros.model.matching import match
 from ppd_ros.model.steering import Steering
 from ppd_ros.physics.simulator import Simulator, State
 from ppd_ros.physics.world import DRIVEN
