@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ppd_ros.cli.arguments import add_device, open_device, positive, seed
 
 if TYPE_CHECKING:
-    from ppd_ros.training.teaching import Check
+    from ppd_ros.training.checks import Check
 
 WRAPPING_UP = 4.0  # s kept for starting Python, drawing the curves and leaving
 
@@ -79,6 +79,7 @@ def _command(args: argparse.Namespace) -> str:
     """Without folders, which say nothing on another machine."""
     words = ["ppd train", args.scene.name, args.layouts.name, f"--out {args.out.name}"]
     options = {"minutes": args.minutes, "seed": args.seed, "recipe": args.recipe}
+    options["steering"] = args.steering and args.steering.name
     return " ".join(
         words + [f"--{name} {value}" for name, value in options.items() if value is not None]
     )

@@ -89,7 +89,10 @@ def _cut_off(
             )
             for index in np.flatnonzero(pinned)
         }
-        regions = _regions(scene.floor.difference(shapely.union_all([*posts.values()])), radius)
+        floor = (
+            scene.floor.difference(shapely.union_all([*posts.values()])) if posts else scene.floor
+        )
+        regions = _regions(floor, radius)
         movers, free = members[driven[members]], members[np.isfinite(places[members, 0])]
         if len(regions) < 2 or not len(movers):
             continue

@@ -12,7 +12,7 @@ from ppd_ros.model.free_arrangements import FreeArrangement
 from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 
-REFINEMENTS = 4
+REFINEMENTS = 4  # rounds of matching objects to places, then fitting the layout to them
 SHORTLIST = 8  # guesses that are fitted closely, of those that look nearest
 STRAY = 3.0  # tolerances; an object farther off has little say in where the layout is
 

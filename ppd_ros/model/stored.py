@@ -20,8 +20,7 @@ def read_description(path: Path) -> dict[str, Any]:
     try:
         with safe_open(path, "numpy") as file:
             description = json.loads((file.metadata() or {})[KEY])
-        found = description["format"]
-        description["scene"]
+        found, _ = description["format"], description["scene"]
     except OSError as error:
         raise PpdError(f"{path}: cannot read the model: {error}") from error
     except (SafetensorError, KeyError, TypeError, ValueError) as error:

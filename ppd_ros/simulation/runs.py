@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
@@ -19,12 +20,11 @@ from ppd_ros.scene.scene import Response
 from ppd_ros.scene.tables import Run
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
-from ppd_ros.simulation.trials import play
+from ppd_ros.simulation.trials import AT_REST, play
 
 BATCH = 700  # objects at once: enough to hide Python's cost, and few wait long for a slow run
 LONGEST_RUN = 3600.0  # s; a run that gets nowhere ends as blocked long before
 SAMPLE_GAP = 0.1  # s, at most
-AT_REST = 1e-4  # m/s and rad/s
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,10 @@ def simulate(
     passes `until`."""
     scene = replace(model.scene, responses=(Response(),) * len(model.scene.names))
     model = replace(model, scene=scene)
-    batches = -(-len(starts) // max(1, BATCH // len(scene.names)))
-    size = -(-len(starts) // batches)
+    batches = math.ceil(len(starts) / max(1, BATCH // len(scene.names)))
+    if not batches:
+        return
+    size = math.ceil(len(starts) / batches)
     controller = Controller(model, options, size)
     drives = Drives(scene.types * size, scene.responses * size)
     left_out = scene.mask(pinned)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import json
+import pickle
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -23,7 +25,7 @@ from ppd_ros.training.trainer import FULL_CAUTION, Trainer
 BODIES = 450  # in one batch
 BODIES_PER_ROOM = 40  # a smaller room is run several times over
 DIVIDED = 0.4  # share of batches with doors or aisles; their runs are longer, so they go together
-STREAMS = 12
+STREAMS = 12  # episodes under way at once
 LEARNING_RATE, WARM_UP = 3e-3, 30  # and the updates in which it is reached
 FIRST_CAUTION = 10.0  # low, so that bodies learn to get past each other before they grow shy
 CHECKPOINT_EVERY = 200  # updates
@@ -59,12 +61,7 @@ def pretrain(
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     torch.manual_seed(seed)
     network, checkpoint = SteeringNetwork().to(device), out.with_suffix(".checkpoint")
-    saved = torch.load(checkpoint, device, weights_only=True) if checkpoint.exists() else None
-    if saved and (saved["updates"], saved["seed"]) != (updates, seed):
-        raise PpdError(
-            f"{checkpoint} is from a run with --updates {saved['updates']} --seed {saved['seed']}; "
-            "give those to go on with it, or remove it"
-        )
+    saved = _read_checkpoint(checkpoint, updates, seed, device) if checkpoint.exists() else None
     done = saved["done"] if saved else 0
     shared = DistributedDataParallel(network) if distributed.is_initialized() else network
     trainer = make_trainer(shared, np.random.default_rng([seed, rank, done]))
@@ -83,3 +80,17 @@ def pretrain(
     if rank == 0:
         write_tensors(out, network.state_dict(), {"steering": json.dumps({"command": command})})
         checkpoint.unlink(missing_ok=True)
+
+
+def _read_checkpoint(path: Path, updates: int, seed: int, device: torch.device) -> dict[str, Any]:
+    try:
+        saved: dict[str, Any] = torch.load(path, device, weights_only=True)
+        made_with = saved["updates"], saved["seed"]
+    except (EOFError, LookupError, OSError, RuntimeError, TypeError, pickle.PickleError) as error:
+        raise PpdError(f"{path} is not a whole checkpoint; remove it to start afresh") from error
+    if made_with != (updates, seed):
+        raise PpdError(
+            f"{path} is from a run with --updates {made_with[0]} --seed {made_with[1]}; "
+            "give those to go on with it, or remove it"
+        )
+    return saved

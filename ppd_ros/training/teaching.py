@@ -20,10 +20,9 @@ from ppd_ros.model.model import Model
 from ppd_ros.model.placement import PlacementNetwork
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
-from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.scene import Layouts, Scene
 from ppd_ros.simulation.messes import messes
-from ppd_ros.simulation.runs import Outcome, simulate
+from ppd_ros.training.checks import Check, check
 from ppd_ros.training.destination import train_destination, train_placement
 from ppd_ros.training.freeing import free_where_possible
 from ppd_ros.training.poster import train_poster
@@ -31,29 +30,15 @@ from ppd_ros.training.rooms import Room, realistic_bases
 from ppd_ros.training.trainer import Trainer
 
 ROUND = 200  # updates of steering between checks
-MOST_ROUNDS = 3  # when no time is given
+MOST_ROUNDS = 2  # when no time is given
 POSTER_UPDATES = 4000  # when no time is given
-LEARNING_RATE = 1.5e-3
+LEARNING_RATE = 1.5e-3  # half of pretraining's, so that what it learned is kept
 BODIES = 300  # in one batch
 CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and most runs
 GOOD = 0.97  # share of runs that M and the shield must tidy without recovery
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
 QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
 DESTINATION_MESSES, FREE_MESSES = 32, 200
-
-
-@dataclass(frozen=True)
-class Check:
-    """Runs from messes that training has not seen."""
-
-    outcomes: list[Outcome]
-    passed: int  # tidy, and with no contact
-    unaided: int  # of those, without recovery
-
-    @property
-    def merit(self) -> tuple[float, float]:
-        seconds = [outcome.run.times[-1] for outcome in self.outcomes] or [np.inf]
-        return self.unaided / max(1, len(self.outcomes)), -float(np.mean(seconds))
 
 
 @dataclass
@@ -89,9 +74,9 @@ class Teaching:
                 break
             self._follow("steering", self._round(trainer, stop))
             tuned = replace(best, steering=copy.deepcopy(network).cpu())
-            check = self._check(tuned, starts, self._stop, QUICK)
-            if len(check.outcomes) >= len(record.outcomes) and check.merit > record.merit:
-                best, record = tuned, check
+            trial = self._check(tuned, starts, self._stop, QUICK)
+            if len(trial.outcomes) >= len(record.outcomes) and trial.merit > record.merit:
+                best, record = tuned, trial
             if record.merit[0] >= GOOD:
                 break
         return best
@@ -149,12 +134,7 @@ class Teaching:
 
     def _check(self, model: Model, starts: np.ndarray, until: float, options: Options) -> Check:
         self.report("checking")
-        options, outcomes = replace(options, seed=self.seed), []
-        untidy = np.array([start for start in starts if not model.judge(start).tidy])
-        if len(untidy) and time.monotonic() < until:
-            outcomes = list(simulate(model, untidy, options, until=until))
-        passed = [o for o in outcomes if o.tidy and least_gap(self.scene, o.run.poses[::2]) > 0]
-        check = Check(outcomes, len(passed), sum(not o.effort.recovery_steps for o in passed))
-        if outcomes:
-            self._plot("share tidy without recovery", check.merit[0])
-        return check
+        result = check(model, starts, replace(options, seed=self.seed), until)
+        if result.outcomes:
+            self._plot("share tidy without recovery", result.merit[0])
+        return result

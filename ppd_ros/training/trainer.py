@@ -12,7 +12,7 @@ from ppd_ros.training.course import DEFAULT_SYLLABUS, Course, Syllabus
 from ppd_ros.training.rooms import Room
 
 EPISODES = 3  # in one batch of rooms, before the next is made
-FULL_CAUTION = 80.0
+FULL_CAUTION = 80.0  # the weight of clearance against progress
 
 
 class Trainer:

@@ -59,6 +59,14 @@ def test_pretraining_goes_on_after_a_kill(tmp_path, monkeypatch):
     assert list(tmp_path.iterdir()) == [out]
 
 
+@pytest.mark.parametrize("content", [b"", b"notes", b"PK\x03\x04 cut short"])
+def test_a_damaged_checkpoint_is_refused_and_kept(tmp_path, content):
+    (tmp_path / "steering.checkpoint").write_bytes(content)
+    with pytest.raises(PpdError, match="not a whole checkpoint"):
+        next(pretraining.pretrain(tmp_path / "steering.safetensors", 3, 0, torch.device("cpu"), ""))
+    assert (tmp_path / "steering.checkpoint").read_bytes() == content
+
+
 def gradient_of(rank, wrap=lambda network: network):
     torch.manual_seed(0)
     network = SteeringNetwork()
