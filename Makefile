@@ -14,11 +14,14 @@ else
 endif
 INSTALLED := $(VENV)/.installed-$(ROS)
 
-.PHONY: setup test lint demo
+.PHONY: setup peers test lint demo
 
 setup: $(INSTALLED)
 
-test: setup
+# What the benchmarks compare against. The tests run each benchmark briefly.
+peers: $(VENV)/.installed-peers
+
+test: peers
 	$(VENV)/bin/python -m pytest
 
 lint: setup
@@ -33,4 +36,8 @@ demo: setup
 $(INSTALLED): setup.py
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
 	$(VENV)/bin/pip install '$(TORCH)' --editable '.[$(EXTRAS)]'
+	touch $@
+
+$(VENV)/.installed-peers: $(INSTALLED)
+	$(VENV)/bin/pip install --editable '.[benchmarks]'
 	touch $@

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +18,7 @@ from ppd_ros.control.sensed import Sensed
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
+from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import Run
 from ppd_ros.shipped import shipped as shipped_file
 from ppd_ros.simulation.runs import BATCH
@@ -85,26 +88,30 @@ def attempts(model: Model, options: Options, starts: np.ndarray) -> list[Attempt
         alone.start(start[None])
         alone.step(Sensed(start[None], np.zeros_like(start[None])))
 
-    runs = [run for batch in batches(starts) for run in drive(model, options, batch)]
+    runs = drive(model, options, starts)
     waits = [timed(partial(first_command, start))[1] for start in starts]
     return [Attempt(run, wait) for run, wait in zip(runs, waits, strict=True)]
-
-
-def batches(starts: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(starts, min(len(starts), -(-starts[..., 0].size // BATCH)))
 
 
 def drive(
     model: Model,
     options: Options,
     starts: np.ndarray,
-    bases: Bases | None = None,
+    bases: Callable[[Scene, int], Bases] = Bases,
     sensing: bool = True,
 ) -> list[Run]:
     """Without `sensing`, the controller sees where ideal bases would be: the loop is open."""
-    # Batches draw their layouts from different seeds, as if they were one.
-    seed = int(np.random.default_rng([options.seed, *starts[0, 0].view(np.uint32)]).integers(2**31))
-    controller = Controller(model, replace(options, seed=seed), len(starts))
+    runs: list[Run] = []
+    for batch in np.array_split(starts, min(len(starts), math.ceil(starts[..., 0].size / BATCH))):
+        own = replace(options, seed=options.seed + len(runs))
+        runs += _drive_batch(model, own, batch, bases(model.scene, len(batch)), sensing)
+    return runs
+
+
+def _drive_batch(
+    model: Model, options: Options, starts: np.ndarray, bases: Bases, sensing: bool
+) -> list[Run]:
+    controller = Controller(model, options, len(starts))
     controller.start(starts)
     ideal, seen = Bases(model.scene, len(starts)), [starts.copy(), np.zeros_like(starts)]
 

@@ -12,12 +12,12 @@ from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.world import ABSENT, World
 from ppd_ros.scene.scene import Response, Scene
 from ppd_ros.scene.tables import Run
+from ppd_ros.simulation.trials import AT_REST
 
 SAMPLE_GAP = 0.1  # s, the most that the referee allows
 DEADLINE = 120.0  # s, the referee's
 CONTACT = 1e-3  # m of overlap, beyond which the referee is sure to find it too
 HEADWAY, PATIENCE = 0.05, 10.0  # m or rad that some object must move, in so many s
-AT_REST = 1e-4  # m/s and rad/s
 
 # Poses, velocities and commands are (len(runs), objects, 3), for the `runs` that are still going.
 Policy = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]

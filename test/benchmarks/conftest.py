@@ -1,0 +1,3 @@
+import pytest
+
+pytest.importorskip("diffusers", reason="needs the `benchmarks` extra; `make peers` installs it")
