@@ -90,9 +90,13 @@ def _period(scene: Scene, own: np.ndarray, offsets: np.ndarray) -> float:
     rows = np.flatnonzero(own)
     if len(rows) == 1 and not scene.types[rows[0]].symmetry:
         return 0.0
-    turns = np.outer(2 * np.pi / np.arange(1, MOST_SYMMETRY + 1), [0, 0, 1])
-    excess, _ = misfit(scene, rows, turns, offsets[rows], np.where(own[:, None], offsets, np.nan))
-    return float(turns[excess.max(axis=1) <= ALIKE][-1, 2])
+    alone = np.where(own[:, None], offsets, np.nan)
+
+    def repeats(times: int) -> bool:
+        turns = np.outer(np.arange(times) * 2 * np.pi / times, [0, 0, 1])
+        return bool(misfit(scene, rows, turns, offsets[rows], alone)[0].max() <= ALIKE)
+
+    return 2 * np.pi / next(filter(repeats, range(MOST_SYMMETRY, 0, -1)))
 
 
 def _averaged(clusters: Clusters, slots: np.ndarray, examples: np.ndarray) -> Clusters:

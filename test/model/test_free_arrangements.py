@@ -16,6 +16,7 @@ from ppd_ros.scene.overlap import least_gap
 from ppd_ros.shipped import shipped
 from ppd_ros.simulation.messes import messes
 from ppd_ros.simulation.runs import simulate
+from ppd_ros.training.clustering import find_clusters
 from ppd_ros.training.freeing import free_where_possible
 from ppd_ros.training.teaching import Teaching
 
@@ -175,3 +176,9 @@ def test_round_tables_and_stools_make_clusters_too(chair):
     assert kept == ()
     assert np.bincount(free.clusters.cluster_of).tolist() == [3, 3]
     np.testing.assert_allclose(free.clusters.periods, np.pi)
+
+
+def test_a_wide_tolerance_does_not_make_a_chair_look_the_same_from_all_sides():
+    scene, rng = scene_of(replace(CHAIR, yaw_tolerance=0.3)), np.random.default_rng(0)
+    clusters = find_clusters(scene, rng.uniform([1, 1, 0], [4, 3, 0], (30, 1, 3)))
+    assert clusters.periods.tolist() == [2 * np.pi]
