@@ -56,7 +56,7 @@ setup(
         # launch_pytest does not load under pytest 8.4.
         "test": ["pytest>=7,<8.4", "setuptools>=70.1"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
-        "benchmarks": ["diffusers", "mujoco", "vmas"],
+        "benchmarks": ["diffusers", "mujoco", "scikit-image", "transformers", "vmas"],
     },
     entry_points={
         "console_scripts": [
