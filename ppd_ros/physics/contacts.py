@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 import warp as wp
 
 from ppd_ros.physics.drives import planar
 from ppd_ros.physics.frames import ROOM, Frame, frame_of, origin_of
-from ppd_ros.physics.gaps import WALL, Witness, may_meet, near, separation, witness_of
+from ppd_ros.physics.gaps import FAR, WALL, Witness, may_meet, near, separation, witness_of
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import ABSENT, Geometry, World
 
@@ -17,7 +18,8 @@ wp.set_module_options({"enable_backward": False})
 
 SLOTS = 8  # contacts kept for each body, nearest first
 SAME_DIRECTION = 0.8  # cosine; of two such contacts with one thing, only the nearer is kept
-REBUILD_EVERY = 40  # updates; in between, the tree is only refitted
+FEW = 150  # bodies in a run; trying them all is quicker than searching a tree
+STALE = 2.0  # m that a body may move before the tree is built anew, and not only refitted
 
 
 @wp.struct
@@ -56,17 +58,17 @@ class BodyTree:
         self._world = world
         self._corners = [wp.from_torch(world.empty(3), wp.vec3) for _ in range(2)]
         self.frames = wp.from_torch(world.empty(4), Frame)  # of the bodies, at the last update
-        self._updates = 0
+        self._built_for = world.empty(2).fill_(FAR)
 
     def update(self, poses: torch.Tensor, margins: torch.Tensor) -> int:
         """The tree's id, with each body grown by its margin [m]."""
         world = self._world
         launch(_bound, world.size, world.geometry, poses, margins, *self._corners, self.frames)
-        if self._updates % REBUILD_EVERY:
+        if torch.dist(poses[:, :2], self._built_for, torch.inf) < STALE:
             self._tree.refit()
         else:
             self._tree: wp.Bvh = wp.Bvh(*self._corners, constructor="median")
-        self._updates += 1
+            self._built_for = poses[:, :2].detach().clone()
         return self._tree.id
 
 
@@ -113,33 +115,56 @@ def _meet(
     return total
 
 
+@wp.func
+def _meet_body(
+    g: Geometry,
+    i: int,
+    frame: Frame,
+    j: int,
+    pose: wp.vec3,
+    within: float,
+    slots: wp.array[Contact],
+    count: int,
+) -> int:
+    total, sight = int(count), g.bodies[i].reach + g.bodies[j].reach + within
+    if wp.length_sq(planar(pose) - origin_of(frame)) < sight * sight:
+        if j != i and g.roles[j] != ABSENT:
+            other_frame = frame_of(pose)
+            for part in range(g.bodies[j].first_part, g.bodies[j].end_part):
+                total = _meet(g, i, frame, j, part, other_frame, within, slots, total)
+    return total
+
+
 @wp.kernel
 def _collide(
     g: Geometry,
     within: float,
     tree: wp.uint64,
-    frames_in: wp.array[Frame],
+    poses_in: wp.array[wp.vec3],
     counts_out: wp.array[int],
     slots_out: wp.array2d[Contact],
     gaps_out: wp.array2d[float],
 ) -> None:
     i = wp.tid()
-    body, frame, slots, count = g.bodies[i], frames_in[i], slots_out[i], int(0)
+    body, frame, slots, count = g.bodies[i], frame_of(poses_in[i]), slots_out[i], int(0)
     if g.roles[i] != ABSENT:
         low, high = near(origin_of(frame), body.reach + within, body.room)
         query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
         while wp.bvh_query_next(query, wall):
             count = _meet(g, i, frame, WALL, wall, ROOM, within, slots, count)
-        low, high = near(origin_of(frame), body.reach + within, body.run)
-        query, j = wp.bvh_query_aabb(tree, low, high), int(0)
-        while wp.bvh_query_next(query, j):
-            apart = wp.length(origin_of(frames_in[j] - frame)) - body.reach - g.bodies[j].reach
-            if j != i and g.roles[j] != ABSENT and apart < within:
-                for part in range(g.bodies[j].first_part, g.bodies[j].end_part):
-                    count = _meet(g, i, frame, j, part, frames_in[j], within, slots, count)
+        if body.end - body.first <= FEW:
+            for k in range(body.first, body.end):
+                count = _meet_body(g, i, frame, k, poses_in[k], within, slots, count)
+        else:
+            low, high = near(origin_of(frame), body.reach + within, body.run)
+            query, j = wp.bvh_query_aabb(tree, low, high), int(0)
+            while wp.bvh_query_next(query, j):
+                count = _meet_body(g, i, frame, j, poses_in[j], within, slots, count)
     counts_out[i] = count
     for slot in range(SLOTS):
-        gaps_out[i, slot] = wp.where(slot < count, slots[slot].witness.gap, within)
+        gaps_out[i, slot] = within
+    for slot in range(count):
+        gaps_out[i, slot] = slots[slot].witness.gap
 
 
 class Collider:
@@ -147,13 +172,14 @@ class Collider:
 
     def __init__(self, world: World, within: float) -> None:
         self._world, self._within = world, within
-        self._tree, self._no_margins = BodyTree(world), world.empty().zero_()
+        self._tree = BodyTree(world) if np.diff(world.offsets).max() > FEW else None
+        self._no_margins = world.empty().zero_()
 
     def __call__(self, poses: torch.Tensor) -> tuple[torch.Tensor, Contacts]:
         """The gaps (bodies, SLOTS) [m], with `within` in empty slots, and what each is to."""
-        world, tree = self._world, self._tree
+        world = self._world
         slots = wp.empty((world.size, SLOTS), dtype=Contact, device=str(world.device))
         counts, gaps = world.empty(dtype=torch.int32), world.empty(SLOTS)
-        bodies = tree.update(poses, self._no_margins), tree.frames
-        launch(_collide, world.size, world.geometry, self._within, *bodies, counts, slots, gaps)
+        tree = self._tree.update(poses, self._no_margins) if self._tree else 0
+        launch(_collide, world.size, world.geometry, self._within, tree, poses, counts, slots, gaps)
         return gaps, Contacts(counts, slots)

@@ -6,7 +6,9 @@ import pytest
 import shapely
 import small_rooms
 import torch
+from scipy.spatial import KDTree
 
+from ppd_ros.physics.contacts import FEW
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.simulator import SIGHT, Simulator
 from ppd_ros.physics.world import ABSENT, STILL, World
@@ -65,6 +67,20 @@ def test_gaps_between_parallel_faces_agree_with_shapely(apart):
     gaps = Simulator(world, 0.1).observe(world.local(np.stack([own, other], axis=1))).gaps
     expected = shapely.distance(long[0].core(own), short[0].core(other))
     np.testing.assert_allclose(gaps.amin(dim=1), expected.repeat(2), atol=1e-5)
+
+
+def test_neighbours_are_found_in_a_large_room_and_in_a_small_one_beside_it():
+    floor, counts = shapely.box(-30, -30, 30, 30), (FEW + 1, 40)
+    scenes = [scene_of(*[kind(SHAPES["disc"])] * count, floor=floor) for count in counts]
+    world, rng = World(scenes), np.random.default_rng(0)
+    simulator = Simulator(world, 0.1)
+    poses = np.zeros((world.size, 3))
+    for moves in (9.0, 1.5, 9.0):  # m; after the small moves, the tree is only refitted
+        poses += rng.uniform(-moves, moves, poses.shape)
+        gaps = simulator.observe(world.local(poses)).gaps.amin(dim=1)
+        for run in map(world.span, range(2)):
+            apart = KDTree(poses[run, :2]).query(poses[run, :2], 2)[0][:, 1]
+            np.testing.assert_allclose(gaps[run], np.minimum(apart - 0.5, SIGHT), atol=1e-5)
 
 
 def test_an_overlap_is_as_deep_as_the_shortest_way_out():
