@@ -117,12 +117,13 @@ def measure_lane(
     body: int,
     lane: wp.array[wp.vec3],
     poses_in: wp.array[wp.vec3],
+    roles_in: wp.array[int],
     uncertainty_in: wp.array[float],
     gaps_out: wp.array2d[float],
 ) -> None:
     """The gap between `body` at each pose of `lane` and every other body."""
     k, j = wp.tid()
     gaps_out[k, j] = LOOK
-    if j != body and g.roles[j] != ABSENT:
+    if j != body and roles_in[j] != ABSENT:
         unsure = uncertainty_in[j]
         gaps_out[k, j] = gap_between(g, body, lane[k], j, poses_in[j], LOOK + unsure) - unsure

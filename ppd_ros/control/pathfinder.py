@@ -15,7 +15,7 @@ from ppd_ros.control.search import HEADINGS, Scratch, search
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import World
-from ppd_ros.scene.poses import transform
+from ppd_ros.scene.poses import rotated
 from ppd_ros.scene.scene import Scene
 
 MOST_CELLS = 250_000  # of the lattice; a larger room gets larger cells
@@ -45,7 +45,7 @@ class Pathfinder:
         self._corners = self.world.walls[0].reshape(-1, 2)
 
     def look(self, roles: np.ndarray, uncertainty: np.ndarray) -> None:
-        """Sets what each body is doing, and how far [m] it may be from where it seems."""
+        """For the searches: what each body is doing, and how far [m] it may be from where it seems."""
         self.world.roles[:] = torch.from_numpy(roles)
         self._uncertainty = self.world.tensor(uncertainty)
 
@@ -65,11 +65,16 @@ class Pathfinder:
         """To the nearest pose that is off all of `ways`; with none, that leaves room to turn."""
         return self._search(body, poses, poses[body], None, ways, tolls, margin)
 
-    def gaps(self, path: Path, poses: np.ndarray) -> np.ndarray:
-        """The gap [m] from each pose of `path` to each body at `poses`: (samples, bodies)."""
+    def gaps(
+        self, path: Path, poses: np.ndarray, roles: np.ndarray, uncertainty: np.ndarray
+    ) -> np.ndarray:
+        """The gap [m] from each pose of `path` to each body at `poses`: (samples, bodies).
+
+        It does not depend on `look`, so it may be asked while another thread searches.
+        """
         world = self.world
         result, lane = torch.empty(len(path.lane), world.size), world.tensor(path.lane)
-        others = world.tensor(poses), self._uncertainty
+        others = world.tensor(poses), world.tensor(roles, torch.int32), world.tensor(uncertainty)
         launch(measure_lane, result.shape, world.geometry, path.body, lane, *others, result)
         return result.numpy()
 
@@ -84,9 +89,7 @@ class Pathfinder:
         margin: float,
     ) -> Path | None:
         world, reach = self.world, self.scene.types[body].footprint.reach
-        extent = transform(
-            np.array([0, 0, -root[2]]), np.vstack([self._corners - root[:2], [0, 0]])
-        )
+        extent = rotated(np.vstack([self._corners - root[:2], [0, 0]]), -root[2])
         cell = max(np.clip(1.6 * margin, 0.04, 0.1), np.sqrt(np.ptp(extent, 0).prod() / MOST_CELLS))
         low = np.floor(extent.min(axis=0) / cell).astype(int)
         size = np.ceil(extent.max(axis=0) / cell).astype(int) - low + 1
@@ -101,8 +104,9 @@ class Pathfinder:
         query.uncertainty = wp.from_torch(self._uncertainty)
         query.tolls = wp.from_torch(world.tensor(tolls))
         query.lanes = wp.array(np.vstack([np.empty((0, 4)), *lanes]), dtype=wp.vec4, device="cpu")
-        to_go = self._roadmap.to_go(world.tensor([end[:2]] * world.size))
-        query.to_go = wp.from_torch(to_go[body], wp.vec2)
+        if target is not None:
+            to_go = self._roadmap.to_go(world.tensor([target[:2]] * world.size))
+            query.to_go = wp.from_torch(to_go[body], wp.vec2)
         nodes, corners = torch.empty(2, MOST_NODES, 3)
         count, scratch = torch.zeros(1, dtype=torch.int32), _scratch(int(size.prod()))
         launch(

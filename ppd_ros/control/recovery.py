@@ -109,9 +109,12 @@ class Planner:
             return path
         return path_through(body, np.vstack([out.corners, path.corners]), kind.footprint.reach)
 
+    def _gaps(self, path: Path) -> np.ndarray:
+        return self._finder.gaps(path, self._poses, self._jam.roles, self._jam.uncertainty)
+
     def _in_way(self, path: Path, role: int = DRIVEN) -> list[int]:
         """The bodies that `path` comes too near, in the order in which it meets them."""
-        gaps = self._finder.gaps(path, self._poses)
+        gaps = self._gaps(path)
         at_ends = np.minimum(gaps[0], gaps[-1])
         allowed = np.where(at_ends > 0, 0.8 * at_ends, np.inf).clip(max=self._margin - 0.012)
         near = (gaps < allowed) & (self._jam.roles == role)
@@ -127,7 +130,7 @@ class Planner:
 
     def _as_far_as_needed(self, path: Path) -> Path:
         """`path` until it is out in the open for good, from where M can take the body on."""
-        crowded = np.flatnonzero(self._finder.gaps(path, self._poses).min(axis=1) < 0.9 * LOOK)
+        crowded = np.flatnonzero(self._gaps(path).min(axis=1) < 0.9 * LOOK)
         last = crowded.max(initial=0) + round(RUN_OUT / LANE_STEP)
         if self._jam.thorough or not len(crowded) or last >= len(path.lane):
             return path

@@ -37,8 +37,7 @@ class Rescue:
         self._scene, self._period, self._workers, self._enabled = scene, period, workers, enabled
         self._reach = scene.reach
         self._rng = np.random.default_rng(0)
-        # One plans, perhaps in another thread, while the other explains.
-        self._finder, self._explainer = Pathfinder(scene), Pathfinder(scene)
+        self._finder = Pathfinder(scene)
         if enabled:
             self._finder.warm_up()
 
@@ -85,9 +84,8 @@ class Rescue:
 
     def _explain(self, now: Snapshot) -> str:
         body = int(now.misplacement.argmax())
-        self._explainer.look(now.roles, now.uncertainty)
         straight = path_through(body, np.array([now.poses[body], now.places[body]]), 0.0)
-        gaps = self._explainer.gaps(straight, now.poses).min(axis=0)
+        gaps = self._finder.gaps(straight, now.poses, now.roles, now.uncertainty).min(axis=0)
         others = [int(k) for k in gaps.argsort()[:3] if gaps[k] < IN_THE_WAY]
         return f"no progress for {GIVE_UP:g} s; {self._sentence(body, others, now)}"
 
