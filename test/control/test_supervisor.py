@@ -15,6 +15,8 @@ from ppd_ros.model.file import load_model
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.poses import difference
 from ppd_ros.scene.tables import read_layouts
+from ppd_ros.sensing.clocks import USUAL_LATENCY
+from ppd_ros.sensing.source import Reading
 from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.simulation.faults import FAULT_KINDS, Fault
 from ppd_ros.simulation.messes import messes
@@ -117,6 +119,15 @@ def test_an_object_that_is_moved_in_mid_run_is_taken_from_where_it_is(model, mes
     held = stage.supervisor.dead_man
     assert stage.wait(60, lambda: held(True, stage.room.time) or not stage.supervisor.running)
     stage.ends("tidy")
+
+
+@pytest.mark.parametrize(("offset", "words"), [(-3.0, "3.0 s behind"), (3.0, "3.0 s ahead")])
+def test_health_says_which_way_a_clock_is_off(model, layout, offset, words):
+    supervisor = Supervisor(model.scene)
+    for now in 100 + np.arange(30) * 0.05:
+        supervisor.observe(0, Reading(now + offset - USUAL_LATENCY, *layout[0]), now)
+        supervisor.step(now)
+    assert f"its clock is {words}," in supervisor.health()[0].message
 
 
 def test_start_names_the_object_that_is_not_seen(model, mess):

@@ -49,10 +49,8 @@ def object_health(
     elif message := trouble or too_coarse(tracker, index, kind, TIGHT):
         level = WARN
     elif abs(feed.clock.skew) > SKEWED:
-        level, message = (
-            WARN,
-            f"its clock is {feed.clock.skew:+.1f} s behind, so its delay is a guess",
-        )
+        off = f"{abs(feed.clock.skew):.1f} s {'behind' if feed.clock.skew > 0 else 'ahead'}"
+        level, message = WARN, f"its clock is {off}, so its delay is a guess"
     else:
         level, message = OK, "tracked"
     values = {
