@@ -19,14 +19,19 @@ class Clearances:
         self._start_gaps, self._leaving = start.gaps.amin(dim=1), 2 * world.reach
 
     def __call__(self, poses: torch.Tensor, places: Places) -> torch.Tensor:
+        if not self._tight(torch.minimum(self._start_gaps, places.gaps)).any():
+            return torch.full_like(places.gaps, self._usual)
         entering = ENTERING + places.entries.norm(dim=1)
         return torch.minimum(
             self._near(poses - self._start, self._leaving, self._start_gaps),
             self._near(poses - places.poses, entering, places.gaps),
         )
 
+    def _tight(self, gaps: torch.Tensor) -> torch.Tensor:
+        return gaps < self._usual + WORKING_ROOM
+
     def _near(
         self, offsets: torch.Tensor, within: torch.Tensor, gaps: torch.Tensor
     ) -> torch.Tensor:
-        tight = (offsets[:, :2].norm(dim=1) < within) & (gaps < self._usual + WORKING_ROOM)
+        tight = (offsets[:, :2].norm(dim=1) < within) & self._tight(gaps)
         return torch.where(tight, (0.5 * gaps).clamp(min=LEAST), self._usual)

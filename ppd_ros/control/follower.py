@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from ppd_ros.control.pathfinder import Path
-from ppd_ros.scene.poses import transform, wrap
+from ppd_ros.scene.poses import rotated, wrap
 from ppd_ros.scene.scene import ObjectType, Scene
 
 AT_CORNER = (0.012, 0.025)  # m and rad
@@ -106,11 +106,7 @@ def _slide(
         _seconds(turn, 0.9 * kind.max_turn_rate, kind.max_turn_accel),
     )
     velocity = (left - off_line) / seconds + off_line / (2 * SETTLING)
-    return (
-        np.array([*transform(np.array([0, 0, -pose[2]]), velocity[:2]), velocity[2]]),
-        distance,
-        turn,
-    )
+    return np.array([*rotated(velocity[:2], -pose[2]), velocity[2]]), distance, turn
 
 
 def _turn_or_drive(
@@ -120,9 +116,8 @@ def _turn_or_drive(
     if np.linalg.norm((end - start)[:2]) < AT_CORNER[0]:
         rate = turn / _seconds(abs(turn), kind.max_turn_rate, kind.max_turn_accel)
         return np.array([0, 0, rate]), 0.0, abs(turn)
-    frame = np.array([0, 0, -end[2]])
-    ahead, aside = transform(frame, (end - pose)[:2])
-    way = np.sign(transform(frame, (end - start)[:2])[0])
+    ahead, aside = rotated((end - pose)[:2], -end[2])
+    way = np.sign(rotated((end - start)[:2], -end[2])[0])
     left = max(way * ahead, 0.0)
     turn += way * np.clip(3 * aside, -0.2, 0.2) * min(1, left / 0.15)
     top_speed = kind.max_speed if way > 0 else kind.max_reverse_speed

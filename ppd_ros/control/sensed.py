@@ -18,4 +18,5 @@ class Sensed:
     velocities: np.ndarray  # (runs, objects, 3), in the body frame
     uncertainty: np.ndarray | None = None  # (runs, objects) [m], for any point of the footprint
     held: np.ndarray | None = None  # (runs, objects); these get no command and are waited for
-    people: np.ndarray | None = None  # (runs, people, 5): x, y, vx, vy, radius; NaN if unused
+    # Only for a single run, (1, people, 5): x, y, vx, vy, radius; NaN if unused.
+    people: np.ndarray | None = None

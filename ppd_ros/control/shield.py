@@ -40,7 +40,7 @@ PERSON_HORIZON = 1.0  # s for which a person is expected to walk on
 
 
 @wp.struct
-class Motion:
+class Intent:
     """What a body would do, as its neighbours need to know it."""
 
     braking: Sweep
@@ -64,7 +64,7 @@ def _foresee(
     velocities_in: wp.array[wp.vec3],
     commands_in: wp.array[wp.vec3],
     uncertainty_in: wp.array[float],
-    motions_out: wp.array[Motion],
+    intents_out: wp.array[Intent],
     margins_out: wp.array[float],
 ) -> None:
     i = wp.tid()
@@ -77,7 +77,7 @@ def _foresee(
     if g.roles[i] == DRIVEN:
         wanted = sweep_of(base, limits, velocity, commands_in[i])
     spread = 1.2 * wp.max(spread_of(limits, reach, braking), spread_of(limits, reach, wanted))
-    motions_out[i] = Motion(braking, wanted, spread + NUDGE)
+    intents_out[i] = Intent(braking, wanted, spread + NUDGE)
     margins_out[i] = spread + NUDGE + uncertainty_in[i]
 
 
@@ -85,7 +85,7 @@ def _foresee(
 def _fence(
     g: Geometry,
     limits: Limits,
-    motions: wp.array[Motion],
+    intents: wp.array[Intent],
     i: int,
     own: int,
     frame: Frame,
@@ -106,10 +106,10 @@ def _fence(
     budget = wp.max(apart.gap - unsure - clearance, 0.0)
     if j != WALL:
         facing = turned_back(other_frame, -apart.normal)
-        mine = advance(g, limits, a, normal, motions[i].braking)
-        theirs = advance(g, limits, b, facing, motions[j].braking)
-        my_wish = wp.max(advance(g, limits, a, normal, motions[i].wanted) - mine, 0.0) + 1.0e-4
-        wish = wp.max(advance(g, limits, b, facing, motions[j].wanted) - theirs, 0.0) + 1.0e-4
+        mine = advance(g, limits, a, normal, intents[i].braking)
+        theirs = advance(g, limits, b, facing, intents[j].braking)
+        my_wish = wp.max(advance(g, limits, a, normal, intents[i].wanted) - mine, 0.0) + 1.0e-4
+        wish = wp.max(advance(g, limits, b, facing, intents[j].wanted) - theirs, 0.0) + 1.0e-4
         spare = wp.max(budget - mine - theirs, 0.0)
         budget = wp.max(budget - theirs - spare * wish / (wish + my_wish), 0.0)
         if theirs > wp.max(apart.gap - unsure, LEAST_GAP) and g.roles[j] != PERSON:
@@ -165,7 +165,7 @@ def _shield(
     g: Geometry,
     limits: Limits,
     tree: wp.uint64,
-    motions: wp.array[Motion],
+    intents: wp.array[Intent],
     margins: wp.array[float],
     fences: wp.array2d[Fence],
     frames_in: wp.array[Frame],
@@ -189,8 +189,8 @@ def _shield(
         for own in range(body.first_part, body.end_part):
             unsure = uncertainty_in[i]
             clearance = clearances_in[i]
-            fence = _fence(g, limits, motions, i, own, frame, WALL, wall, ROOM, unsure, clearance)
-            if fence.budget < motions[i].spread:
+            fence = _fence(g, limits, intents, i, own, frame, WALL, wall, ROOM, unsure, clearance)
+            if fence.budget < intents[i].spread:
                 fences[i, wp.min(count, MOST_FENCES - 1)] = fence
                 count += 1
     low, high = near(origin_of(frame), body.reach + ahead, body.run)
@@ -205,9 +205,9 @@ def _shield(
             for other in range(g.bodies[j].first_part, g.bodies[j].end_part):
                 if may_meet(g.parts[own], frame, g.parts[other], there, ahead + margins[j]):
                     fence = _fence(
-                        g, limits, motions, i, own, frame, j, other, there, unsure, clearance
+                        g, limits, intents, i, own, frame, j, other, there, unsure, clearance
                     )
-                    if fence.budget < motions[i].spread:
+                    if fence.budget < intents[i].spread:
                         fences[i, wp.min(count, MOST_FENCES - 1)] = fence
                         count += 1
     if count > MOST_FENCES:
@@ -218,7 +218,7 @@ def _shield(
         elif attempt > 1:
             command *= 0.5
         sweep = sweep_of(base, limits, velocities_in[i], command)
-        confined = spread_of(limits, body.reach, sweep) <= motions[i].spread
+        confined = spread_of(limits, body.reach, sweep) <= intents[i].spread
         if confined and _within(g, limits, fences[i], count, sweep):
             commands_out[i] = command
             return
@@ -240,7 +240,7 @@ class Shield:
         for name, value in vars(allowance).items():
             setattr(self._limits, name, value)
         self._most_clearance = max(room.clearance for room in world.rooms)
-        self._motions = wp.empty(world.size, dtype=Motion, device=str(world.device))
+        self._intents = wp.empty(world.size, dtype=Intent, device=str(world.device))
         self._fences = wp.empty((world.size, MOST_FENCES), dtype=Fence, device=str(world.device))
 
     def __call__(
@@ -255,9 +255,9 @@ class Shield:
         world, margins, safe = self._world, self._world.empty(), self._world.empty(3)
         fixed, commands = (world.geometry, self._limits), commands.nan_to_num(0.0, 0.0, 0.0)
         launch(
-            _foresee, world.size, *fixed, velocities, commands, uncertainty, self._motions, margins
+            _foresee, world.size, *fixed, velocities, commands, uncertainty, self._intents, margins
         )
-        scratch = self._tree.update(poses, margins), self._motions, margins, self._fences
+        scratch = self._tree.update(poses, margins), self._intents, margins, self._fences
         inputs = self._tree.frames, velocities, commands, uncertainty, clearances
         launch(_shield, world.size, *fixed, *scratch, *inputs, self._most_clearance, safe)
         return safe

@@ -10,7 +10,7 @@ import statistics
 from collections import deque
 
 from ppd_ros.sensing.clocks import SourceClock
-from ppd_ros.sensing.sources import Reading
+from ppd_ros.sensing.source import Reading
 
 MISSED = 2.5  # intervals without a pose after which a slow source counts as silent
 LONGEST_TIMEOUT = 0.75  # s; however slow the source, nothing is driven blind for longer

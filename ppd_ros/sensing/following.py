@@ -24,7 +24,7 @@ class Following:
         self.disobeyed = np.zeros(count, bool)  # has just gone astray while it was told to move
         self.obedient = np.zeros(count, bool)  # has been moving as told
         self._scale = np.ones((count, 3))
-        self._scale[:, 2] = [max(kind.footprint.reach, SHORTEST_LEVER) for kind in scene.types]
+        self._scale[:, 2] = np.maximum(scene.reach, SHORTEST_LEVER)
         self._delay_error = delay_error
         self._short = np.zeros(count, bool)
         self._told, self._moved = np.zeros((2, len(MEMORIES), count, 3))

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from ppd_ros.physics.drives import Drives
-from ppd_ros.scene.poses import sizes
+from ppd_ros.scene.poses import rotated, sizes
 from ppd_ros.scene.scene import Scene
 
 # The columns of an entry. Each pair is a distance [m] and a turn [rad], or their rates.
@@ -25,12 +25,7 @@ LONGEST_GAP = 2.0  # s between steps that are reckoned in full; more is a jump o
 def carried(poses: np.ndarray, then: np.ndarray, later: np.ndarray) -> np.ndarray:
     """`poses` after the motion that the record shows between two entries."""
     step = later[:, POSE] - then[:, POSE]
-    turn = poses[:, 2] - then[:, 2]
-    cos, sin = np.cos(turn), np.sin(turn)
-    step[:, 0], step[:, 1] = (
-        cos * step[:, 0] - sin * step[:, 1],
-        sin * step[:, 0] + cos * step[:, 1],
-    )
+    step[:, :2] = rotated(step[:, :2], poses[:, 2] - then[:, 2])
     return poses + step
 
 

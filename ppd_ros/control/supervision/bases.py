@@ -62,6 +62,8 @@ class Bases:
 
     def restrain(self, commands: np.ndarray) -> np.ndarray:
         """Slows suspect bases, along the same path, and stops the resting."""
+        if not (self.held | self.given_up | self._suspect).any():
+            return commands
         excess = (sizes(commands) / PROBATION).max(axis=1, initial=1.0)
         share = np.select([self.held | self.given_up, self._suspect], [0.0, 1 / excess], 1.0)
         return commands * share[:, None]

@@ -60,7 +60,7 @@ class Tidying:
 
     @property
     def over(self) -> bool:
-        return self.state.word not in ("tidying", "paused")
+        return not self.state.running
 
     def step(
         self, now: float, motion: Motion, people: np.ndarray, fault: str, withheld: str

@@ -8,12 +8,17 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 Word = Literal["waiting", "ready", "tidying", "paused", "tidy", "blocked", "stopped"]
+RUNNING = ("tidying", "paused")
 NAMED = 3  # objects in one message; the rest are counted
 
 
 class State(NamedTuple):
     word: Word
     reason: str
+
+    @property
+    def running(self) -> bool:
+        return self.word in RUNNING
 
     def __str__(self) -> str:
         return f"{self.word} {self.reason}"

@@ -27,8 +27,9 @@ from ppd_ros.scene.tables import append_layout
 from ppd_ros.sensing.clocks import SteadyClock
 from ppd_ros.sensing.frames import FrameError
 from ppd_ros.sensing.messages import frame_name, read_points, read_stamp
+from ppd_ros.sensing.source import Reading
 from ppd_ros.sensing.source_settings import SourceSettings
-from ppd_ros.sensing.sources import Reading, Sources
+from ppd_ros.sensing.sources import Sources
 from ppd_ros.sensing.tracking import Tracker
 
 Commands = dict[int, tuple[float, float, float]]  # by object: forward, left [m/s], turn [rad/s]
@@ -195,7 +196,7 @@ class Supervisor:
 
     @property
     def running(self) -> bool:
-        return self.state.word in ("tidying", "paused")
+        return self.state.running
 
     @property
     def commanded(self) -> list[int]:
