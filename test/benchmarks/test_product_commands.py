@@ -1,0 +1,20 @@
+"""The quick modes of the commands that measure the product alone."""
+
+from benchmarks.__main__ import main
+
+
+def test_the_referee_passes_two_messes_of_the_dining_room(shared, capsys):
+    main(["rooms", "--quick"])
+    assert "| dining | mess | 100% (34–100) | – |" in capsys.readouterr().out
+
+
+def test_a_run_with_faults_ends_truthfully_and_without_contact(capsys):
+    main(["faults", "--quick"])
+    table = capsys.readouterr().out
+    assert "| Untrue states | 0 |" in table
+    assert "| Runs with contact | 0 |" in table
+
+
+def test_every_kind_of_file_is_timed(capsys):
+    main(["files", "--quick"])
+    assert capsys.readouterr().out.count(" s |") == 8
