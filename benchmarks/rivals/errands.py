@@ -10,9 +10,9 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.playing import SAMPLE_GAP
 from ppd_ros.model.roadmap import Graph, Roadmap, way
 from ppd_ros.physics.drives import Base, planar, rotated
-from ppd_ros.physics.gaps import FAR, wrapped
+from ppd_ros.physics.gaps import FAR, gap_to_all, wrapped
 from ppd_ros.physics.launch import launch
-from ppd_ros.physics.world import Geometry
+from ppd_ros.physics.world import Geometry, World
 from ppd_ros.scene.scene import Scene
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
@@ -77,6 +77,23 @@ def sliding(base: Base, pose: wp.vec3, velocity: wp.vec3, route: Route) -> wp.ve
 
 
 @wp.func
+def aim(
+    period: float, pose: wp.vec3, route: Route, place: wp.vec3, gear: float, bend: float
+) -> float:
+    """The heading that a differential drive wants, with `gear` 1 for forward and -1 for reverse.
+
+    With `bend` 0 it drives straight at the place and turns there. With 1 it comes in on an arc,
+    and with more it gets onto the place's axis earlier.
+    """
+    offset = route.waypoint - planar(pose)
+    heading = bearing(offset * gear)
+    if route.rest > 0.0:
+        return heading
+    aside = wp.clamp(bend * wrapped(heading - place[2], period), -MOST_BEND, MOST_BEND)
+    return heading + aside * wp.min(wp.length(offset) / LINED_UP, 1.0)
+
+
+@wp.func
 def rolling(
     base: Base,
     period: float,
@@ -87,21 +104,13 @@ def rolling(
     gear: float,
     bend: float,
 ) -> wp.vec3:
-    """A differential drive's command along `route`, with `gear` 1 for forward and -1 for reverse.
-
-    With `bend` 0 it drives straight at the place and turns there. With 1 it comes in on an arc,
-    and with more it gets onto the place's axis earlier.
-    """
+    """A differential drive's command along `route`; see `aim`."""
     offset = route.waypoint - planar(pose)
     distance, ahead = wp.length(offset), rotated(offset, -pose[2])[0]
     if distance + route.rest < ON_SPOT:
         last_turn = turning(base, wrapped(place[2] - pose[2], period), velocity)
         return wp.vec3(_closing(ahead, velocity[0], base.max_accel), 0.0, last_turn)
-    heading = bearing(offset * gear)
-    if route.rest == 0.0:
-        aside = wp.clamp(bend * wrapped(heading - place[2], period), -MOST_BEND, MOST_BEND)
-        heading += aside * wp.min(distance / LINED_UP, 1.0)
-    error = wrapped(heading - pose[2], wp.tau)
+    error = wrapped(aim(period, pose, route, place, gear, bend) - pose[2], wp.tau)
     top = wp.where(gear > 0.0, base.max_speed, base.max_reverse_speed)
     speed = wp.min(top, _closing(distance + route.rest, gear * velocity[0], base.max_accel))
     # No faster than lets the turn end within half of the way that is left.
@@ -182,3 +191,16 @@ def matching(scene: Scene, costs: np.ndarray) -> np.ndarray:
     for members in scene.groups.values():
         order[members] = members[linear_sum_assignment(costs[np.ix_(members, members)])[1]]
     return order
+
+
+@wp.kernel
+def _narrow(g: Geometry, poses_in: wp.array[wp.vec3], margins: wp.array[float]) -> None:
+    i = wp.tid()
+    margins[i] = 0.5 * gap_to_all(g, i, poses_in[i], poses_in, 2.0 * margins[i])
+
+
+def margins_at(world: World, poses: torch.Tensor, wanted: float) -> torch.Tensor:
+    """The `wanted` margin [m] for each body, or half its gap where `poses` are tighter."""
+    margins = world.empty().fill_(wanted)
+    launch(_narrow, world.size, world.geometry, poses, margins)
+    return margins

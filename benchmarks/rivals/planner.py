@@ -7,8 +7,8 @@ planning starts again. Every few such rounds, like objects are matched to the pl
 
 from __future__ import annotations
 
-import itertools
 import time
+from itertools import count, cycle, product
 from typing import Any
 
 import numpy as np
@@ -16,17 +16,15 @@ import torch
 import warp as wp
 
 from benchmarks.playing import DEADLINE, Attempt
-from benchmarks.rivals.errands import STEP, Route, errand_table, matching
-from benchmarks.rivals.planner_search import CELL, EDGE, HOME, Errand, Heap, Node, Workspace, search
+from benchmarks.rivals.errands import STEP, Route, errand_table, margins_at, matching
+from benchmarks.rivals.planner_search import CELL, EDGE, HOME, Errand, Node, Workspace, search
 from benchmarks.rivals.planner_traffic import UNPLANNED, Traffic
+from ppd_ros.control.heap import Heap
 from ppd_ros.model.roadmap import Roadmap
-from ppd_ros.physics.gaps import gap_to_all
 from ppd_ros.physics.launch import launch
-from ppd_ros.physics.world import Geometry, World
+from ppd_ros.physics.world import World
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import Run
-
-wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 # Effort is counted in nodes taken, so that a plan does not depend on the machine's load.
 MOST_EFFORT = 200_000  # after which a run is given up
@@ -34,10 +32,13 @@ IMPROVING = 10_000  # that is spent on a quicker plan, after the last one was fo
 MOST_NODES = 1500  # in one search
 SEARCH_EFFORT = 10  # what it costs to start a search
 ROUNDS = 4  # with one matching
-POWERS = (4.0, 2.0, 8.0)  # of the durations, in turn: 2 avoids crossings, more shortens the longest
-JITTER = 0.15  # relative noise in the durations, from the second turn through POWERS
+BOTTLENECK = 12  # a power of the durations whose least sum has about the least maximum
+LEEWAYS = (0.0, 1.0, 3.0)  # s by which an errand may outlast that maximum, in turn
+OVERTIME = 100.0  # s², the price of each second beyond that
+JITTER = 0.1  # relative noise in the durations, so that no restart repeats another
+LESSON = 0.5  # s added to an errand that could not be done in time
 FLIGHTS = (0.6, 0.3, 0.9)  # in turn; see `Traffic.flight`
-SLACK = 0.7  # s over the longest errand at top speed; no plan is much quicker
+SLACK = 0.3  # s over the longest errand at top speed; no plan is much quicker
 TIGHTEST = 0.001  # m; a start or a layout with less room than this cannot be planned for
 SLOTS = 32_749  # a prime, for the table of nodes seen
 
@@ -45,21 +46,14 @@ SLOTS = 32_749  # a prime, for the table of nodes seen
 SLIDES = [
     *((1, side * angle, HOME) for angle in (0.3, 0.7, 1.1, 1.6, 2.3) for side in (1, -1)),
     *((speed, 0, HOME) for speed in (1, 0.5, 0, -1)),
-    *itertools.product((1,), (0, 1.2, -1.2), (0, 1, -1)),
-    *itertools.product((0, -1), (0,), (0, 1, -1)),
+    *product((1,), (0, 1.2, -1.2), (0, 1, -1)),
+    *product((0, -1), (0,), (0, 1, -1)),
 ]
 ROLLS = [
-    *itertools.product((1, -1), (0, 2), (HOME,)),
-    *itertools.product((1, -1), (0,), (0, 0.4, -0.4, 1, -1)),
-    *itertools.product((0.4, 0, -0.4), (0,), (0, 1, -1)),
+    *product((1, -1), (0, 2), (HOME,)),
+    *product((1, -1), (0,), (0, 0.4, -0.4, 1, -1)),
+    *product((0.4, 0, -0.4), (0,), (0, 1, -1)),
 ]
-
-
-@wp.kernel
-def _narrow(g: Geometry, poses_in: wp.array[wp.vec3], margins: wp.array[float]) -> None:
-    """As for our shield, the margin is half the gap where a start or a place is tight."""
-    i = wp.tid()
-    margins[i] = 0.5 * gap_to_all(g, i, poses_in[i], poses_in, 2.0 * margins[i])
 
 
 class Planner:
@@ -83,39 +77,48 @@ class Planner:
         """The quickest plan that was found. Without one, everything stays where it is."""
         world, best = self._world, np.array([start, start])
         poses, places = world.local(start), world.local(layout)
+        room_at_start = margins_at(world, poses, self._scene.clearance)
+        room_in_place = margins_at(world, places, self._scene.clearance)
+        if min(room_at_start.min(), room_in_place.min()) < TIGHTEST / 2:
+            return Run(np.arange(2) * STEP, best)
         to_go = self._roadmap.to_go(places[:, :2].contiguous())
         durations = errand_table(self._roadmap, poses, places, to_go)[1]
-        room_at_start, room_in_place = self._room(poses), self._room(places)
         self._paths[:, 0], self._effort = poses, 0
         latest, budget = round(DEADLINE / STEP) - 1, MOST_EFFORT
-        if min(room_at_start.min(), room_in_place.min()) < TIGHTEST / 2:
-            budget = 0
+        rng, flights, everyone = np.random.default_rng(0), cycle(FLIGHTS), np.arange(len(start))
 
-        rng, everyone = np.random.default_rng(0), np.arange(len(start))
-        for number in itertools.count():
-            if self._effort >= budget:
-                break
-            turn = number // ROUNDS
-            if number % ROUNDS == 0:
-                noise = rng.normal(1, JITTER * (turn >= len(POWERS)), durations.shape)
-                costs = durations * noise
-                chosen = matching(self._scene, costs ** POWERS[turn % len(POWERS)])
-                order = list(np.argsort(-costs[everyone, chosen] * self._scene.reach))
-                early = round((durations[everyone, chosen].max() + SLACK) / STEP)
-                self._margins[:] = torch.minimum(room_at_start, room_in_place[chosen])
-            self._traffic.flight = FLIGHTS[number % len(FLIGHTS)]
-            arrivals = self._round(order, places[chosen], to_go[chosen], early, latest)
-            if len(arrivals) < len(order):
-                order.insert(0, order.pop(len(arrivals)))
-                continue
-            best, latest = self._poses(), max(arrivals) - 1
-            budget = min(self._effort + IMPROVING, MOST_EFFORT) if latest >= early else 0
-        return Run(np.arange(len(best)) * STEP, best)
+        for number in count():
+            chosen, soonest = self._match(durations, number, rng)
+            own = durations[everyone, chosen] * rng.normal(1, JITTER * (number > 0), len(start))
+            order, early = list(np.argsort(-own * self._scene.reach)), round(soonest / STEP)
+            self._margins[:] = torch.minimum(room_at_start, room_in_place[chosen])
+            for _ in range(ROUNDS):
+                if self._effort >= budget or latest < early:
+                    return Run(np.arange(len(best)) * STEP, best)
+                self._traffic.flight = next(flights)
+                arrivals = self._round(order, places[chosen], to_go[chosen], early, latest)
+                if len(arrivals) == len(order):
+                    best, latest = self._poses(), max(arrivals) - 1
+                    budget = min(self._effort + IMPROVING, MOST_EFFORT)
+                elif arrivals:
+                    order.insert(0, order.pop(len(arrivals)))
+                else:  # it fails even when it goes first, so its errand is longer than it seemed
+                    durations[order[0], chosen[order[0]]] += LESSON
+                    break
 
-    def _room(self, poses: torch.Tensor) -> torch.Tensor:
-        margins = self._world.empty().fill_(self._scene.clearance)
-        launch(_narrow, len(poses), self._world.geometry, poses, margins)
-        return margins
+    def _match(
+        self, durations: np.ndarray, number: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, float]:
+        """Each object's place, and about the least time [s] that any plan can take.
+
+        Squares make paths that do not cross. Errands that would lengthen the run cost far more.
+        """
+        quickest = matching(self._scene, durations**BOTTLENECK)
+        longest = durations[np.arange(len(quickest)), quickest].max()
+        over = np.maximum(durations - longest - LEEWAYS[number % len(LEEWAYS)], 0)
+        noise = rng.normal(1, JITTER * (number >= len(LEEWAYS)), durations.shape)
+        costs = (durations * noise) ** 2 + OVERTIME * over
+        return matching(self._scene, costs), longest + SLACK
 
     def _round(
         self, order: list[int], places: torch.Tensor, to_go: torch.Tensor, early: int, latest: int

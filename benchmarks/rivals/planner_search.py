@@ -21,9 +21,7 @@ from benchmarks.rivals.errands import (
     turning,
 )
 from benchmarks.rivals.planner_traffic import Traffic, free_from, is_free
-from ppd_ros.control.search import Scratch as Heap
-from ppd_ros.control.search import _pop as pop
-from ppd_ros.control.search import _push as push
+from ppd_ros.control.heap import Heap, pop, push
 from ppd_ros.model.roadmap import Graph
 from ppd_ros.physics.drives import moved, planar, respond, rotated
 from ppd_ros.physics.gaps import wrapped
@@ -35,11 +33,11 @@ EDGE = 5  # steps in a manoeuvre
 CELL, HEADINGS = 0.1, 16  # m, and sectors: two nodes in one of each at one time are the same
 PRECISION = wp.vec2(0.002, 0.004)  # m and rad from the place, and per step, at which a path ends
 GREED = 1.5  # weight of the estimate
-TRAVEL_COST = 0.15  # s for a second at top speed, so that objects with time to spare do not wander
-REVISIT_COST = 0.05  # s for each node taken in the same cell before; spreads a stuck search
+TRAVEL_COST = 0.6  # s for a second at top speed, so that objects with time to spare do not wander
+REVISIT_COST = 1.0  # s for each node taken in the same cell before; spreads a stuck search
 POLISH = 150  # nodes that are still taken once there is a path, unless that one is early enough
 SHOT_SPACING = 1.5  # s; a shot that is n times as long is tried from every n-th node
-BENDS = wp.vec3(0.0, 1.2, 3.0)  # a differential drive's ways to come in; see `rolling`
+BENDS = wp.vec3(0.0, 1.2, 3.0)  # a differential drive's ways to come in; see `aim`
 HOME = 9.0  # in place of a manoeuvre's turn: that of the feedback law
 SHOT = 9.0  # in place of its speed: the same
 
