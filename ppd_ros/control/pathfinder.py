@@ -10,6 +10,7 @@ import numpy as np
 import torch
 import warp as wp
 
+from ppd_ros.control.heap import Heap
 from ppd_ros.control.hops import Query, measure_lane
 from ppd_ros.control.search import HEADINGS, Scratch, search
 from ppd_ros.model.roadmap import Roadmap
@@ -45,7 +46,7 @@ class Pathfinder:
         self._corners = self.world.walls[0].reshape(-1, 2)
 
     def look(self, roles: np.ndarray, uncertainty: np.ndarray) -> None:
-        """For the searches: what each body is doing, and how far [m] it may be from where it seems."""
+        """For searches: what each body is doing, and how far [m] off its pose may be."""
         self.world.roles[:] = torch.from_numpy(roles)
         self._uncertainty = self.world.tensor(uncertainty)
 
@@ -132,14 +133,15 @@ def path_through(body: int, corners: np.ndarray, reach: float) -> Path:
 
 def _scratch(cells: int) -> Any:
     scratch: Any = Scratch()
-    for name, count, dtype in (
-        ("marks", cells * HEADINGS, np.uint8),
-        ("costs", cells * HEADINGS, np.float32),
-        ("parents", cells * HEADINGS, np.int32),
-        ("estimates", cells, np.float32),
-        ("keys", MOST_OPEN, np.float32),
-        ("nodes", MOST_OPEN, np.int32),
-    ):
-        zeros = np.zeros(count, dtype)  # pages are mapped when touched
-        setattr(scratch, name, wp.from_torch(torch.from_numpy(zeros)))
+    heap: Any = Heap()
+    heap.keys, heap.nodes = _zeros(MOST_OPEN, np.float32), _zeros(MOST_OPEN, np.int32)
+    scratch.heap, scratch.estimates = heap, _zeros(cells, np.float32)
+    scratch.marks, scratch.costs, scratch.parents = (
+        _zeros(cells * HEADINGS, dtype) for dtype in (np.uint8, np.float32, np.int32)
+    )
     return scratch
+
+
+def _zeros(count: int, dtype: type) -> wp.array:
+    """NumPy's, whose pages are mapped only when touched."""
+    return wp.from_torch(torch.from_numpy(np.zeros(count, dtype)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import warp as wp
 
+from ppd_ros.control.heap import Heap, pop, push
 from ppd_ros.control.hops import Query, corners_of, hop, slack_at, slide, span_of
 from ppd_ros.model.roadmap import Graph, way
 from ppd_ros.physics.drives import Base, planar, rotated
@@ -25,8 +26,7 @@ class Scratch:
     costs: wp.array[float]
     parents: wp.array[int]
     estimates: wp.array[float]  # for each cell; 0 until needed
-    keys: wp.array[float]  # a binary heap
-    nodes: wp.array[int]
+    heap: Heap  # of the open nodes
 
 
 @wp.func
@@ -63,34 +63,6 @@ def _is_refuge(g: Geometry, q: Query, pose: wp.vec3) -> bool:
 
 
 @wp.func
-def _push(s: Scratch, count: int, key: float, node: int) -> int:
-    k = int(count)
-    while k > 0 and s.keys[wp.max(k - 1, 0) // 2] > key:
-        s.keys[k] = s.keys[(k - 1) // 2]
-        s.nodes[k] = s.nodes[(k - 1) // 2]
-        k = (k - 1) // 2
-    s.keys[k] = key
-    s.nodes[k] = node
-    return count + 1
-
-
-@wp.func
-def _pop(s: Scratch, count: int) -> int:
-    """Drops the least entry; returns the new count."""
-    last, k = count - 1, int(0)
-    while 2 * k + 1 < last:
-        child = 2 * k + 1 + int(2 * k + 2 < last and s.keys[2 * k + 2] < s.keys[2 * k + 1])
-        if s.keys[child] >= s.keys[last]:
-            break
-        s.keys[k] = s.keys[child]
-        s.nodes[k] = s.nodes[child]
-        k = child
-    s.keys[k] = s.keys[last]
-    s.nodes[k] = s.nodes[last]
-    return last
-
-
-@wp.func
 def _estimate(g: Geometry, graph: Graph, q: Query, s: Scratch, node: int, pose: wp.vec3) -> float:
     cell = node // HEADINGS
     if q.has_target == 1 and s.estimates[cell] == 0.0:
@@ -122,10 +94,10 @@ def _explore(g: Geometry, graph: Graph, q: Query, s: Scratch) -> int:
     base, lever = g.bases[q.body], 0.6 * g.bodies[q.body].reach
     root = -(q.low[0] * q.size[1] + q.low[1]) * HEADINGS
     s.parents[root] = -1
-    count, best, least = _push(s, 0, 0.0, root), int(-1), float(FAR)
-    while count > 0 and count < s.keys.shape[0] - 10 and s.keys[0] < least:
-        node = s.nodes[0]
-        count = _pop(s, count)
+    count, best, least = push(s.heap, 0, 0.0, root), int(-1), float(FAR)
+    while count > 0 and count < s.heap.keys.shape[0] - 10 and s.heap.keys[0] < least:
+        node = s.heap.nodes[0]
+        count = pop(s.heap, count)
         if int(s.marks[node]) == CLOSED:
             continue
         s.marks[node] = wp.uint8(CLOSED)
@@ -162,8 +134,8 @@ def _explore(g: Geometry, graph: Graph, q: Query, s: Scratch) -> int:
                 s.marks[following] = wp.uint8(OPEN)
                 s.costs[following] = cost
                 s.parents[following] = node
-                count = _push(
-                    s, count, cost + _estimate(g, graph, q, s, following, there), following
+                count = push(
+                    s.heap, count, cost + _estimate(g, graph, q, s, following, there), following
                 )
     return best
 

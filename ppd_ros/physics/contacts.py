@@ -127,11 +127,11 @@ def _meet_body(
     count: int,
 ) -> int:
     total, sight = int(count), g.bodies[i].reach + g.bodies[j].reach + within
-    if wp.length_sq(planar(pose) - origin_of(frame)) < sight * sight:
-        if j != i and g.roles[j] != ABSENT:
-            other_frame = frame_of(pose)
-            for part in range(g.bodies[j].first_part, g.bodies[j].end_part):
-                total = _meet(g, i, frame, j, part, other_frame, within, slots, total)
+    close = wp.length_sq(planar(pose) - origin_of(frame)) < sight * sight
+    if close and j != i and g.roles[j] != ABSENT:
+        other_frame = frame_of(pose)
+        for part in range(g.bodies[j].first_part, g.bodies[j].end_part):
+            total = _meet(g, i, frame, j, part, other_frame, within, slots, total)
     return total
 
 
