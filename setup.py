@@ -53,10 +53,10 @@ setup(
         # Community wheels of rclpy and Fast DDS, for a machine that has no ROS installed.
         "ros": [f"ros-{package}" for package in ROS_PACKAGES],
         "jazzy": [f"ros-jazzy-{package}" for package in ROS_PACKAGES],
-        # launch_pytest does not load under pytest 8.4.
-        "test": ["pytest>=7,<8.4", "setuptools>=70.1"],
+        # launch_pytest does not load under pytest 8.4, and colcon asks for setuptools below 80.
+        "test": ["pytest>=7,<8.4", "setuptools>=70.1,<80"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
-        "benchmarks": ["diffusers", "mujoco", "scikit-image", "transformers", "vmas"],
+        "benchmarks": ["diffusers", "mujoco", "pyrvo", "scikit-image", "transformers", "vmas"],
     },
     entry_points={
         "console_scripts": [
