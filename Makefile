@@ -8,6 +8,8 @@ ifeq ($(and $(ROS_DISTRO),$(shell $(PYTHON) -c 'import rclpy; print("yes")' 2>/d
   ROS := $(ROS_DISTRO)
   EXTRAS := test,lint
   VENV_FLAGS := --system-site-packages
+  # ROS's binaries were built against the system's NumPy, so its major version must stay.
+  NUMPY := 'numpy==$(shell $(PYTHON) -c 'import numpy; print(numpy.__version__[0])').*'
 else
   ROS := wheels
   EXTRAS ?= test,lint,ros
@@ -35,9 +37,9 @@ demo: setup
 
 $(INSTALLED): setup.py
 	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
-	$(VENV)/bin/pip install '$(TORCH)' --editable '.[$(EXTRAS)]'
+	$(VENV)/bin/pip install '$(TORCH)' $(NUMPY) --editable '.[$(EXTRAS)]'
 	touch $@
 
 $(VENV)/.installed-peers: $(INSTALLED)
-	$(VENV)/bin/pip install --editable '.[benchmarks]'
+	$(VENV)/bin/pip install $(NUMPY) --editable '.[benchmarks]'
 	touch $@
