@@ -33,9 +33,11 @@ TUNINGS = {
     6.0: (Tuning(width=128, depth=3, batch=512, learning_rate=0.01, heavy=True), 0.1),
     60.0: (Tuning(width=192, depth=4, batch=512, learning_rate=0.007, heavy=True), 0.1),
 }
-LENGTHS = (1 / 64, 1 / 16, 1 / 4, 1)  # shares of the budget that are tried, while they gain
-TUNING_SEED, TUNING_SAMPLES = 1, 300
-VARIETY = 0.1  # what precision times recall counts for, beside the share of valid samples
+LENGTHS = 4.0 ** np.arange(-5, 1)  # shares of the budget that are tried
+FEWEST_SECONDS = 0.1  # of those, as a shorter training learns nothing
+PATIENCE, LEAST_GAIN = 5.0, 0.005  # s, after which lengths are only tried while the merit gains
+TUNING_SEED, JUDGED, COMPARED = 1, 1000, 300  # samples, for validity and for precision and recall
+VARIETY = 0.1  # see `_merit`
 SHORTEST, LONGER = 0.01, 1.3  # s, and the factor, of the trainings that look for 5 cm
 
 Order = Callable[[Scene, np.ndarray], np.ndarray]  # puts the examples' like objects in order
@@ -104,25 +106,34 @@ def seconds_to_precision(room: Room, seed: int, order: Order = matched) -> float
     lengths = (SHORTEST * LONGER**k for k in itertools.count())
     for length in itertools.takewhile(lambda length: length <= room.seconds, lengths):
         sampler, seconds = timed(partial(train, room.scene, examples, length))
-        if are_precise(room, sampler.sample(TUNING_SAMPLES, seed)):
+        if are_precise(room, sampler.sample(COMPARED, seed)):
             return ordering + seconds
     return np.nan
 
 
 def _best(room: Room, order: Order) -> tuple[Sampler, float]:
     examples, ordering = _prepared(room, order, room.seed)
-    truth, tried = held_out(room, TUNING_SAMPLES, TUNING_SEED), []
-    for length in LENGTHS:
-        sampler, seconds = timed(partial(train, room.scene, examples, length * room.seconds))
-        samples = sampler.sample(TUNING_SAMPLES, TUNING_SEED)
-        valid = np.mean([room.referee.fit(each).excess <= 1 for each in samples])
-        precision, recall = covered(room.scene, samples, truth), covered(room.scene, truth, samples)
-        merit = valid + VARIETY * precision.mean() * recall.mean()
-        if tried and valid == 1 and merit <= max(tried)[0]:
-            break
+    truth, tried = held_out(room, COMPARED, TUNING_SEED), []
+    lengths = [each * room.seconds for each in LENGTHS]
+    for length in [each for each in lengths[:-1] if each >= FEWEST_SECONDS] + lengths[-1:]:
+        sampler, seconds = timed(partial(train, room.scene, examples, length))
+        merit = _merit(room, sampler.sample(JUDGED, TUNING_SEED), truth)
+        gain = merit - max(tried, default=(0.0,))[0]
         tried.append((merit, ordering + seconds, sampler))
+        if length >= PATIENCE and max(tried)[0] > 1 and gain < LEAST_GAIN:
+            break
     _, seconds, sampler = max(tried)
     return sampler, seconds
+
+
+def _merit(room: Room, samples: np.ndarray, truth: np.ndarray) -> float:
+    """The share of valid `samples`, and a little for their precision, recall and balance."""
+    fits, some = [room.referee.fit(each) for each in samples], samples[: len(truth)]
+    drawn, shown = np.array([fit.label for fit in fits]), np.array(room.layouts.labels)
+    balance = sum(min(np.mean(drawn == label), np.mean(shown == label)) for label in set(shown))
+    precision, recall = covered(room.scene, some, truth), covered(room.scene, truth, some)
+    valid = np.mean([fit.excess <= 1 for fit in fits])
+    return valid + VARIETY * precision.mean() * recall.mean() * balance
 
 
 def _prepared(room: Room, order: Order, seed: int) -> tuple[np.ndarray, float]:

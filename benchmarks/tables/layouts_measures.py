@@ -51,16 +51,22 @@ class Measures:
 
 def measure(room: Room, samples: np.ndarray, held_out: np.ndarray) -> Measures:
     fits = [room.referee.fit(each) for each in samples]
-    free = np.array([room.referee.clearance(each[None]) > 0 for each in samples])
     return Measures(
         np.array([fit.distance for fit in fits]),
         np.array([fit.heading for fit in fits]),
-        free & [fit.excess <= 1 for fit in fits],
+        _free(room, samples) & [fit.excess <= 1 for fit in fits],
         [fit.label for fit in fits],
         covered(room.scene, samples, held_out),
         covered(room.scene, held_out, samples),
         Distances(room.scene, samples, room.layouts.poses).nearest(),
     )
+
+
+def _free(room: Room, samples: np.ndarray) -> np.ndarray:
+    """Which samples have no overlap. The referee is far quicker with all at once."""
+    if room.referee.clearance(samples) > 0:
+        return np.ones(len(samples), bool)
+    return np.array([room.referee.clearance(each[None]) > 0 for each in samples])
 
 
 def _share(flags: np.ndarray) -> str:
