@@ -13,7 +13,7 @@ from ppd_ros.scene.poses import rotated
 from ppd_ros.sensing.clocks import SourceClock
 from ppd_ros.sensing.messages import StampedPose
 from ppd_ros.sensing.rigid import Rigid
-from ppd_ros.sensing.sources import Reading, Source
+from ppd_ros.sensing.source import Reading, Source
 
 # /clock may come only this often [s]. A stamp that is ahead of it by less is on the same clock.
 CLOCK_PERIOD = 0.1

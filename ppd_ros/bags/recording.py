@@ -17,7 +17,8 @@ from ppd_ros.errors import PpdError
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.text import listed
 from ppd_ros.sensing.messages import POSE_TYPES, frame_name, read_twist
-from ppd_ros.sensing.sources import Reading, Sources
+from ppd_ros.sensing.source import Reading
+from ppd_ros.sensing.sources import Sources
 
 MAX_MESSAGES = 100_000_000  # of poses and commands: a day of 24 objects, in 3.2 GB
 MAX_OBJECT_HOURS = 600  # a day of 24 objects, however seldom they were seen

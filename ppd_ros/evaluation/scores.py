@@ -11,11 +11,12 @@ from scipy.optimize import linear_sum_assignment
 
 from ppd_ros.bags.recording import Recording
 from ppd_ros.control.parameters import NodeSettings
+from ppd_ros.control.supervision.state import RUNNING
 from ppd_ros.evaluation.cleaning import SURE, CleanTrack
 from ppd_ros.evaluation.following import Comparison, Prediction, compare
 from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Motion, clean_tracks, resample, streaks
 from ppd_ros.evaluation.responses import Following, conclude
-from ppd_ros.evaluation.spans import RUNNING, STANDING, Span, find_spans
+from ppd_ros.evaluation.spans import STANDING, Span, find_spans
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import first_overlap, least_gap
 from ppd_ros.scene.scene import Scene

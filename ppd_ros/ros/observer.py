@@ -12,8 +12,9 @@ from rclpy.node import Node
 from ppd_ros.ros.inputs import listen_to_sources
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import Run
+from ppd_ros.sensing.source import Reading
 from ppd_ros.sensing.source_settings import SourceSettings
-from ppd_ros.sensing.sources import Reading, Sources
+from ppd_ros.sensing.sources import Sources
 
 SAMPLE_PERIOD = 0.05  # s
 

@@ -47,7 +47,7 @@ class Remote:
 
     @property
     def running(self) -> bool:
-        return self.state is not None and self.state.word in ("tidying", "paused")
+        return self.state is not None and self.state.running
 
     def find(self, seconds: float) -> None:
         """Waits for the node, and says where others are if it does not come."""
