@@ -60,6 +60,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    if unknown := set(args.tests or ()) - {*TESTS, "labels"}:
+        raise SystemExit(f"there is no test {min(unknown)}; give {','.join(TESTS)},labels")
     usual = [args.referee.parent / "scenes" / name for name in ROOMS[: 1 if args.quick else None]]
     print_rows(HEADER, (row for room in args.rooms or usual for row in _rows(args, room)))
 
