@@ -106,8 +106,8 @@ class Pathfinder:
         query.tolls = wp.from_torch(world.tensor(tolls))
         query.lanes = wp.array(np.vstack([np.empty((0, 4)), *lanes]), dtype=wp.vec4, device="cpu")
         if target is not None:
-            to_go = self._roadmap.to_go(world.tensor([target[:2]] * world.size))
-            query.to_go = wp.from_torch(to_go[body], wp.vec2)
+            (to_go,) = self._roadmap.to_go(world.tensor([target[:2]]), first=body)
+            query.to_go = wp.from_torch(to_go, wp.vec2)
         nodes, corners = torch.empty(2, MOST_NODES, 3)
         count, scratch = torch.zeros(1, dtype=torch.int32), _scratch(int(size.prod()))
         launch(

@@ -142,12 +142,13 @@ def _dijkstra(
     g: Geometry,
     graph: Graph,
     costs: wp.array3d[float],
+    first: int,
     ends_in: wp.array[wp.vec2],
     done: wp.array2d[wp.bool],
     to_go_out: wp.array2d[wp.vec2],
 ) -> None:
     i = wp.tid()
-    body = g.bodies[i]
+    body = g.bodies[first + i]
     count = graph.counts[body.kind]
     for k in range(count):
         node = graph.nodes[body.kind, k]
@@ -218,11 +219,14 @@ class Roadmap:
         bodies = world.tensor(samples, torch.int32)
         launch(_link, self._costs.shape, world.geometry, self.graph, bodies, self._costs)
 
-    def to_go(self, ends: torch.Tensor) -> torch.Tensor:
-        """The cost and length [m] from each node to each body's end point: (bodies, nodes, 2)."""
-        world = self.world
-        done, result = world.empty(self._size, dtype=torch.bool).zero_(), world.empty(self._size, 2)
-        launch(_dijkstra, world.size, world.geometry, self.graph, self._costs, ends, done, result)
+    def to_go(self, ends: torch.Tensor, first: int = 0) -> torch.Tensor:
+        """The cost and length [m] from each node to each end point: (ends, nodes, 2).
+
+        They are those of the bodies from `first` on.
+        """
+        done = ends.new_zeros(len(ends), self._size, dtype=torch.bool)
+        result, fixed = ends.new_empty(*done.shape, 2), (self.world.geometry, self.graph)
+        launch(_dijkstra, len(ends), *fixed, self._costs, first, ends, done, result)
         return result
 
     def costs(
