@@ -20,7 +20,7 @@ from ppd_ros.control.controller import Options
 from ppd_ros.model.destination import DestinationNetwork
 from ppd_ros.model.model import Model
 from ppd_ros.training.destination import train_destination
-from ppd_ros.training.teaching import DESTINATION_MESSES
+from ppd_ros.training.teaching import mess_count
 
 APART = 0.1  # m between any two things, as in the referee's messes
 PROPOSALS = 64  # for one object at a time
@@ -78,7 +78,7 @@ def run(args: argparse.Namespace) -> None:
 def _measure(room: Room, q: Q, count: int) -> tuple[Scores, float, float]:
     torch.manual_seed(room.seed)
     model = replace(room.model, destination=DestinationNetwork(room.model.arrangements))
-    lessons = q(room, min(count, DESTINATION_MESSES), room.seed + 1)
+    lessons = q(room, min(count, mess_count(room.scene)), room.seed + 1)
     list(train_destination(room.scene, model.arrangements, model.destination, lessons))
     starts = q(room, count, room.seed)
     runs = additions.drive(model, Options(seed=room.seed), starts)

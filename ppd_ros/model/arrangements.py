@@ -76,6 +76,11 @@ class Arrangement:
         offsets = triangle @ (codes - code).T - (basis.T @ (error * weights).ravel())[:, None]
         return nearest_in_hull(offsets) @ codes
 
+    def tidied(self, code: np.ndarray) -> np.ndarray:
+        """The nearest blend of examples."""
+        codes = self._codes_near(code, np.zeros(2))
+        return nearest_in_hull((codes - code).T) @ codes
+
     def _codes_near(self, code: np.ndarray, shift: np.ndarray) -> np.ndarray:
         """The codes that may be blended for the layout `code`, moved by `shift` [m]."""
         apart = np.linalg.norm((self._outline - code) @ self._shifts - shift, axis=1)

@@ -1,8 +1,8 @@
 """The destination part of M: from a mess, flies to a layout of one arrangement.
 
 Its state is the arrangement's code for each row of a batch: how the room, with its objects matched
-to their places, is shifted and varied. It aims for a blend of the examples, never outside them, and
-learns how sharply to prefer those that the state points to.
+to their places, is shifted and varied. It aims for the examples that the state points to, each
+blurred into a small cloud, and learns how wide those clouds should be.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from ppd_ros.model.arrangements import (
 from ppd_ros.scene.scene import Scene
 
 STEPS = 12  # T
+FIRST_BLUR = 0.3  # the variance about each example, before training
 URGENCY = 1.5  # power of its travel time by which an object's say in the code grows
 
 
@@ -54,6 +55,7 @@ class DestinationNetwork(nn.Module):
         count, most = len(arrangements), max((len(a.codes) for a in arrangements), default=0)
         self.codes = torch.zeros(count, most, MOST_WAYS)
         self.sizes = torch.tensor([len(each.codes) for each in arrangements])
+        self.ways = torch.tensor([len(each.ways) for each in arrangements])
         for row, each in zip(self.codes, arrangements, strict=True):
             row[: len(each.codes), : len(each.ways)] = torch.from_numpy(each.codes)
         # Where each arrangement's messes lie, and how widely; set from samples before training.
@@ -65,22 +67,28 @@ class DestinationNetwork(nn.Module):
     def forward(self, x: Tensor, t: Tensor, which: Tensor, hidden: Tensor | None = None) -> Tensor:
         """Velocities for codes `x` of the arrangements `which`.
 
-        In training each row's own example is `hidden`, so that M learns to blend, not to recall.
+        In training each row's own example is `hidden`, so that M learns to blur, not to recall.
         """
-        share, spread = (t / STEPS)[:, None], self.mess_spread[which]
-        sizes = self.sizes[which, None]
-        clues = torch.broadcast_tensors(share, spread.log(), sizes.log() / 4)
+        share, sizes, codes = (t / STEPS)[:, None], self.sizes[which, None], self.codes[which]
+        clues = torch.broadcast_tensors(share, self.ways[which, None].log1p(), sizes.log() / 4)
         sharpness, blur = self.focus(torch.stack(clues, dim=-1)).exp().unbind(dim=-1)
-        variance = (share * spread).square() / sharpness + 0.1 * blur * (1 - share).square()
-        codes = self.codes[which]
-        expected = torch.lerp(codes, self.mess_mean[which, None], share[..., None])
-        logits = -0.5 * ((x[:, None] - expected).square() / variance[:, None]).sum(dim=-1)
+        blur = FIRST_BLUR * blur
+        variance = share.square() / sharpness + blur * (1 - share).square()
+        offsets = x[:, None] - (1 - share[..., None]) * codes
+        logits = -0.5 * offsets.square().sum(dim=-1) / variance
         rows = torch.arange(codes.shape[1])
         unseen = rows >= sizes
         if hidden is not None:
             unseen |= (rows == hidden[:, None]) & (sizes > 1)
-        aim = (logits.masked_fill(unseen, -torch.inf).softmax(dim=1)[..., None] * codes).sum(dim=1)
+        # What each example, blurred, would have been if the path from it had led to x.
+        aims = codes + offsets * (blur * (1 - share) / variance)[..., None]
+        aim = (logits.masked_fill(unseen, -torch.inf).softmax(dim=1)[..., None] * aims).sum(dim=1)
         return (aim - x) / t.clamp(min=1)[:, None]
 
+    def standardised(self, which: Tensor, messes: Tensor) -> Tensor:
+        """Codes of messes, made to spread as those of the examples do."""
+        return (messes - self.mess_mean[which]) / self.mess_spread[which]
+
     def sample(self, which: int, mess: np.ndarray) -> np.ndarray:
-        return fly(partial(self, which=torch.tensor([which])), mess)
+        row = torch.tensor([which])
+        return fly(partial(self, which=row), self.standardised(row, torch.tensor(mess))[0].numpy())

@@ -14,6 +14,7 @@ from ppd_ros.scene.scene import Scene
 
 REFINEMENTS = 4  # rounds of matching objects to places, then fitting the layout to them
 SHORTLIST = 8  # guesses that are fitted closely, of those that look nearest
+LOST = (0.8, 0.9)  # m and rad; a guess that misses most objects by this is not worth refining
 STRAY = 3.0  # tolerances; an object farther off has little say in where the layout is
 
 Family = Arrangement | FreeArrangement
@@ -44,16 +45,16 @@ def _misfit(scene: Scene, poses: np.ndarray, layout: np.ndarray) -> float:
 
 
 def _fit(scene: Scene, each: Family, poses: np.ndarray, code: np.ndarray) -> Verdict:
-    scale = tolerances(scene)
+    scale, seen = tolerances(scene), np.isfinite(poses[:, 0])
     for refinement in range(REFINEMENTS + 1):
         layout = each.layout(code)
         order = nearest_order(scene, poses, layout, power=0.5)
         error = np.nan_to_num(errors(scene, poses, layout[order]))
         position, yaw = sizes(error).T
         excess = np.maximum(position / scale[:, 0], yaw / scale[:, 2])
-        if refinement == REFINEMENTS or not each.varies:
+        lost = (position > LOST[0] + scale[:, 0]) | (yaw > LOST[1] + scale[:, 2])
+        if refinement == REFINEMENTS or not each.varies or 2 * lost.sum() > seen.sum():
             break
-        seen = np.isfinite(poses[:, 0])
         say = seen / (1 + (excess / max(STRAY, np.quantile(excess, 0.3))) ** 2) ** 2
         if excess.max() < STRAY:  # near the end it is the worst object that counts
             say = seen * (0.2 + excess)

@@ -75,7 +75,7 @@ class Model:
             placer = self.placers[which - len(self.arrangements)]
             code = placer.sample(each.guesses(self.scene, poses)[0])
         code += (rng.choice(each.codes) - code) * toward
-        return each.layout(code if isinstance(each, Arrangement) else each.tidied(code))
+        return each.layout(each.tidied(code))
 
     def with_scene(self, scene: Scene) -> Model:
         """The same model under `scene`'s limits, obstacles and calibration."""

@@ -19,7 +19,7 @@ from ppd_ros.model.placement import PlacementNetwork
 from ppd_ros.scene.poses import difference
 from ppd_ros.scene.scene import Scene
 
-UPDATES, BATCH, LEARNING_RATE = 150, 128, 0.01
+UPDATES, BATCH, LEARNING_RATE = 40, 128, 0.01
 PLACEMENT_UPDATES, PLACEMENTS = 1500, 384  # and the clusters in one batch
 JITTER = np.array([0.15, 0.15, 0.5])  # m, m and rad; makes many messes of few
 
@@ -43,7 +43,8 @@ def train_destination(
         rows = torch.randint(len(varied), (BATCH,))
         which = varied[rows]
         example = (torch.rand(BATCH) * network.sizes[which]).long()
-        q = fixed(mess_codes[rows, torch.randint(len(messes), (BATCH,))])
+        drawn = mess_codes[rows, torch.randint(len(messes), (BATCH,))]
+        q = fixed(network.standardised(which, drawn))
         x0, M = network.codes[which, example], partial(network, which=which, hidden=example)
         loss = next(algorithms.train(x0, M, free_flight, q, straight_line(STEPS), _distance))
         yield _descend(optimizer, loss)

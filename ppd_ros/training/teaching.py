@@ -38,7 +38,11 @@ CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and
 GOOD = 0.97  # share of runs that M and the shield must tidy without recovery
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
 QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
-DESTINATION_MESSES, FREE_MESSES = 32, 200
+MESSED_BODIES, MESSES = 3200, (32, 200)  # that the destination learns q from; least and most messes
+
+
+def mess_count(scene: Scene) -> int:
+    return int(np.clip(MESSED_BODIES // len(scene.names), *MESSES))
 
 
 @dataclass
@@ -99,7 +103,7 @@ class Teaching:
         scene = self.scene
         arrangements, free = free_where_possible(scene, find_arrangements(scene, self.layouts))
         network, placers = DestinationNetwork(arrangements), tuple(map(PlacementNetwork, free))
-        samples = self._messes(FREE_MESSES if free else DESTINATION_MESSES)
+        samples = self._messes(MESSES[1] if free else mess_count(scene))
         self._follow("destination", train_destination(scene, arrangements, network, samples))
         for each, placer in zip(free, placers, strict=True):
             self._follow("placement", train_placement(scene, each, placer, samples, self._rng))
