@@ -6,11 +6,16 @@ headings counted as in `points`. Precision and recall are those of Kynkäänniem
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from benchmarks.arena import Room
+from benchmarks.store import timed
 from ppd_ros.scene.scene import Scene
 
 NEIGHBOURS = 3  # k, as in the paper
@@ -18,6 +23,9 @@ HAND_NOISE = np.array([0.005, 0.005, np.radians(0.5)])  # m, m and rad, as in th
 TIDY_DISTANCE, TIDY_HEADING = 0.05, np.radians(5.0)  # m and rad, as for the referee
 LEVER = TIDY_DISTANCE / TIDY_HEADING  # m/rad, which makes the two count alike
 PRECISE_SHARE, LEAST_SPREAD = 0.9, 0.75  # see `are_precise`
+SHORTEST, LONGER = 0.01, 1.3  # s, and the factor, of the trainings that are tried for that
+
+Trained = TypeVar("Trained")
 
 
 def points(scene: Scene, poses: np.ndarray) -> np.ndarray:
@@ -101,3 +109,19 @@ def are_precise(room: Room, samples: np.ndarray) -> bool:
         for each in (samples, room.layouts.poses)
     )
     return bool(np.mean(within) >= PRECISE_SHARE and ours >= LEAST_SPREAD * theirs)
+
+
+def shortest_training(
+    room: Room, train: Callable[[float], Trained], sample: Callable[[Trained], np.ndarray]
+) -> float:
+    """The CPU time [s] of the first of ever longer trainings whose samples `are_precise`, or NaN.
+
+    `train` starts afresh, with the seconds that it may take. The checks are not counted.
+    """
+    length = SHORTEST
+    while length <= room.seconds:
+        trained, seconds = timed(partial(train, length))
+        if are_precise(room, sample(trained)):
+            return seconds
+        length *= LONGER
+    return np.nan

@@ -6,7 +6,6 @@ layouts, which no user would have, since a longer one may only learn the example
 
 from __future__ import annotations
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, partial
@@ -16,7 +15,7 @@ import torch
 from diffusers import DDPMScheduler
 
 from benchmarks.arena import Room
-from benchmarks.likeness import are_precise, covered, held_out
+from benchmarks.likeness import covered, held_out, shortest_training
 from benchmarks.rivals.examples import Coding, in_one_order
 from benchmarks.rivals.learning import Network, Tuning, descend
 from benchmarks.store import timed
@@ -38,7 +37,6 @@ FEWEST_SECONDS = 0.1  # of those, as a shorter training learns nothing
 PATIENCE, LEAST_GAIN = 5.0, 0.005  # s, after which lengths are only tried while the merit gains
 TUNING_SEED, JUDGED, COMPARED = 1, 1000, 300  # samples, for validity and for precision and recall
 VARIETY = 0.1  # see `_merit`
-SHORTEST, LONGER = 0.01, 1.3  # s, and the factor, of the trainings that look for 5 cm
 
 Order = Callable[[Scene, np.ndarray], np.ndarray]  # puts the examples' like objects in order
 
@@ -98,17 +96,10 @@ def trained(room: Room, order: Order = matched) -> tuple[Sampler, float]:
 
 
 def seconds_to_precision(room: Room, seed: int, order: Order = matched) -> float:
-    """The CPU time [s] of the shortest training whose samples `are_precise`, or NaN.
-
-    Each length is trained afresh with a schedule of its own, and only the last one is counted.
-    """
+    """The CPU time [s] to a precision of 5 cm. Each length tried has a schedule of its own."""
     examples, ordering = _prepared(room, order, seed)
-    lengths = (SHORTEST * LONGER**k for k in itertools.count())
-    for length in itertools.takewhile(lambda length: length <= room.seconds, lengths):
-        sampler, seconds = timed(partial(train, room.scene, examples, length))
-        if are_precise(room, sampler.sample(COMPARED, seed)):
-            return ordering + seconds
-    return np.nan
+    teach = partial(train, room.scene, examples)
+    return ordering + shortest_training(room, teach, lambda each: each.sample(COMPARED, seed))
 
 
 def _best(room: Room, order: Order) -> tuple[Sampler, float]:
@@ -139,7 +130,7 @@ def _merit(room: Room, samples: np.ndarray, truth: np.ndarray) -> float:
 def _prepared(room: Room, order: Order, seed: int) -> tuple[np.ndarray, float]:
     """The examples in order, and the CPU time [s] that this took."""
     examples, seconds = timed(partial(order, room.scene, room.layouts.poses))
-    train(room.scene, examples, SHORTEST)  # PyTorch's lazy imports are no part of a training
+    train(room.scene, examples, 0.01)  # PyTorch's lazy imports are no part of a training
     torch.manual_seed(seed)
     return examples, seconds
 

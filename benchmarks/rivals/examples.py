@@ -36,6 +36,26 @@ def in_one_order(scene: Scene, examples: np.ndarray) -> tuple[np.ndarray, np.nda
 
 
 @dataclass(frozen=True)
+class Families:
+    """The examples as small offsets from the means of their families."""
+
+    means: np.ndarray  # (families, objects, 3)
+    of_example: np.ndarray  # (examples,)
+    offsets: np.ndarray  # (examples, objects, 3)
+
+    @classmethod
+    def of(cls, scene: Scene, examples: np.ndarray) -> Families:
+        ordered, families = in_one_order(scene, examples)
+        members = [ordered[families == family] for family in range(families.max() + 1)]
+        means = np.array([each[0] + errors(scene, each, each[0]).mean(axis=0) for each in members])
+        return cls(means, families, errors(scene, ordered, means[families]))
+
+    def draw(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Families, as often as the examples show them."""
+        return rng.choice(self.of_example, count)
+
+
+@dataclass(frozen=True)
 class Coding:
     """Layouts along the examples' principal axes, none of which is dropped or stretched."""
 

@@ -6,6 +6,7 @@ It also gives the training time to a precision of 5 cm, and tidies the room of f
 from __future__ import annotations
 
 import argparse
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +17,7 @@ import numpy as np
 from benchmarks import additions
 from benchmarks.arena import ROOMS, Room, add_rooms, names, open_rooms
 from benchmarks.figures import NOTHING, markdown, mean, share
-from benchmarks.likeness import are_precise, held_out
+from benchmarks.likeness import SHORTEST, held_out, shortest_training
 from benchmarks.playing import DEADLINE
 from benchmarks.rivals import ddpm
 from benchmarks.store import timed
@@ -99,7 +100,7 @@ def _quality(room: Room, count: int) -> str:
 
 def _sources(room: Room) -> dict[str, tuple[str, Source]]:
     def ours(count: int) -> tuple[np.ndarray, float]:
-        _teach(room, 0)  # loads the kernels
+        _teach(room, 0, SHORTEST)  # loads the kernels
         model, training = timed(partial(_teach, room, room.seed))
         return _goals(room, model, count), training
 
@@ -123,12 +124,12 @@ def _sources(room: Room) -> dict[str, tuple[str, Source]]:
 
 
 def _training(room: Room, count: int, repeats: int) -> list[str]:
-    """Our training has one length. It counts only if its samples are precise."""
+    """Both sides count everything from the examples as read to a model that samples."""
 
     def ours() -> list[float]:
-        _teach(room, 0)  # loads the kernels
-        models = [timed(partial(_teach, room, seed)) for seed in seeds]
-        return [s if are_precise(room, _goals(room, m, count)) else np.nan for m, s in models]
+        _teach(room, 0, SHORTEST)  # loads the kernels
+        sample = partial(_goals, room, count=count)
+        return [shortest_training(room, partial(_teach, room, seed), sample) for seed in seeds]
 
     def rival() -> list[float]:
         order = in_groups if isinstance(room, FreeGroups) else ddpm.matched
@@ -166,8 +167,8 @@ def _tidying(room: FreeGroups, count: int) -> str:
     return markdown(header, [["**ppd_ros**", *row, mean(seconds[good]), f"{training:.0f}"]])
 
 
-def _teach(room: Room, seed: int) -> Model:
-    teaching = Teaching(room.scene, room.layouts, seed)
+def _teach(room: Room, seed: int, seconds: float = np.inf) -> Model:
+    teaching = Teaching(room.scene, room.layouts, seed, until=time.monotonic() + seconds)
     return teaching.destination_only(shipped("models/steering.safetensors"))
 
 
