@@ -35,8 +35,9 @@ demo: setup
 	mkdir -p out
 	$(VENV)/bin/ppd demo --out out/demo.gif
 
+# The pip that comes with Python 3.10 backtracks for many minutes over the peers' dependencies.
 $(INSTALLED): setup.py
-	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv --upgrade-deps $(VENV_FLAGS) $(VENV)
 	$(VENV)/bin/pip install '$(TORCH)' $(NUMPY) --editable '.[$(EXTRAS)]'
 	touch $@
 

@@ -45,3 +45,8 @@ def test_ros_and_pip_see_the_same_package_with_its_scripts():
     scripts = {script.name: script.module for script in installed.entry_points}
     assert scripts.keys() == {"ppd", "room_node", "tidy_node", "watchdog_node"}
     assert all(map(find_spec, scripts.values()))
+
+
+def test_a_new_environment_does_not_keep_the_interpreters_old_pip(tmp_path):
+    plan = ["make", "--dry-run", "peers", f"VENV={tmp_path / 'venv'}"]
+    assert "venv --upgrade-deps" in subprocess.check_output(plan, cwd=ROOT, text=True)
