@@ -61,7 +61,7 @@ class Controller:
         self._simulator = Simulator(world, period)
         pilot = PosterPilot if isinstance(model.steering, PosterNetwork) else Pilot
         reaction = period + options.delay_error
-        self._pilot = pilot(model, Roadmap(world), reaction)
+        self._pilot = pilot(model, Roadmap(world), period, reaction)
         self._trim = tolerances(bodies.scene)[:, 1:] / (SPARE_DELAY + reaction)
         workers = ThreadPoolExecutor(1, "recovery") if options.background else None
         self._rescue = Rescue(bodies.scene, period, workers, enabled=options.recovery)

@@ -7,6 +7,7 @@ import torch
 
 from ppd_ros.model import poster
 from ppd_ros.model.aims import Aims, take_aim
+from ppd_ros.model.impatience import Impatience
 from ppd_ros.model.matching import match
 from ppd_ros.model.model import Model
 from ppd_ros.model.places import Places, survey
@@ -23,8 +24,8 @@ class Pilot:
 
     chooses_layout = True
 
-    def __init__(self, model: Model, roadmap: Roadmap, reaction: float) -> None:
-        self._model, self._roadmap, self._reaction = model, roadmap, reaction
+    def __init__(self, model: Model, roadmap: Roadmap, period: float, reaction: float) -> None:
+        self._model, self._roadmap, self._period, self._reaction = model, roadmap, period, reaction
         nothing = np.zeros(roadmap.world.size, bool)
         self.begin(roadmap.world.empty(3).zero_(), np.zeros((len(nothing), 3)), nothing, nothing)
 
@@ -34,6 +35,7 @@ class Pilot:
         """Bodies that are `settled` keep their places. Those `taken` lie under a pinned object."""
         world = self._roadmap.world
         self.places: Places = survey(self._roadmap, world.local(places))
+        self._impatience = Impatience(world, self._period)
         self._free, self._taken = (world.tensor(m.ravel(), torch.bool) for m in (~settled, taken))
         self._match(poses, np.ones(len(world.scenes), bool), tiled=False)
 
@@ -70,7 +72,8 @@ class Pilot:
     def commands(self, state: State, aims: Aims, clock: torch.Tensor) -> torch.Tensor:
         network = self._model.steering
         assert isinstance(network, SteeringNetwork)
-        return Steering(network, self._roadmap, self.places, self._reaction)(state, aims)
+        steering = Steering(network, self._roadmap, self.places, self._reaction, self._impatience)
+        return steering(state, aims)
 
 
 class PosterPilot(Pilot):

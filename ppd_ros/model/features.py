@@ -19,7 +19,7 @@ from ppd_ros.physics.drives import planar, rotated
 from ppd_ros.physics.gaps import WALL, cross, wrapped
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.simulator import SIGHT, State, separation_of
-from ppd_ros.physics.world import DRIVEN, Geometry, World
+from ppd_ros.physics.world import DRIVEN, PERSON, Geometry, World
 
 wp.set_module_options({"enable_backward": False})
 
@@ -104,6 +104,7 @@ def _describe_links(
     places: wp.array[wp.vec3],
     slots: wp.array2d[Contact],
     filled: wp.array[wp.vec2l],
+    slack_in: wp.array[float],
     poses_in: wp.array[wp.vec3],
     velocities_in: wp.array[wp.vec3],
     plain_in: wp.array[wp.vec3],
@@ -118,7 +119,8 @@ def _describe_links(
     is_body, drives = float(j != i), float(j != i and g.roles[j] == DRIVEN)
     pose, other = poses_in[i], poses_in[j]
     frame, apart = _frame(g, i, aims[i], pose[2]), separation_of(contact, i, poses_in)
-    gap, n = wp.max(apart.gap, -0.05), rotated(apart.normal, -frame)
+    slack = wp.where(g.roles[j] == PERSON, 0.0, wp.max(slack_in[i], slack_in[j]))
+    gap, n = wp.max(apart.gap, -0.05) + slack, rotated(apart.normal, -frame)
     lever = cross(apart.point - planar(pose), apart.normal)
     other_lever = cross(apart.point - planar(other), apart.normal) * is_body
     now = rotated(planar(velocities_in[j]), other[2] - frame) * is_body
@@ -138,7 +140,7 @@ def _describe_links(
     if j != i and aims[i].direct == 1 and (aims[j].direct == 1 or drives == 0.0):
         round_it = orbit(g, i, contact, poses_in, places)
     slope = rotated(round_it.slope, -frame)
-    fading = wp.min(1.0, 2.5 * (1.0 - gap / SIGHT))
+    fading = wp.min(1.0, 2.5 * (1.0 - apart.gap / SIGHT))
     # fmt: off
     links_out[row] = Link(
         2.0 * gap, 2.0 * wp.exp(-gap / 0.15), n[0], n[1], 3.0 * lever, 3.0 * other_lever,
@@ -157,8 +159,15 @@ def _describe_links(
     others_out[row] = wp.int64(j)
 
 
-def look(world: World, state: State, aims: Aims, places: torch.Tensor, reaction: float) -> View:
-    """The network's input. No gradient runs through it."""
+def look(
+    world: World,
+    state: State,
+    aims: Aims,
+    places: torch.Tensor,
+    reaction: float,
+    slack: torch.Tensor,
+) -> View:
+    """The network's input, with gaps wider by `slack` [m]. No gradient runs through it."""
     fixed, urges = (world.geometry, aims.records, places), aims.urges
     motion = state.poses.detach(), state.velocities.detach()
     own, plain, axes = world.empty(OWN), world.empty(3), world.empty(3, 3)
@@ -168,7 +177,7 @@ def look(world: World, state: State, aims: Aims, places: torch.Tensor, reaction:
     filled = (state.gaps < SIGHT).nonzero().contiguous()
     links, ways = own.new_empty(len(filled), LINK), own.new_empty(len(filled), 4)
     bodies, others = filled[:, 0].contiguous(), filled.new_empty(len(filled))
-    inputs = *fixed, state.contacts.slots, filled, *motion, plain
+    inputs = *fixed, state.contacts.slots, filled, slack, *motion, plain
     launch(_describe_links, len(filled), *inputs, links, ways, others)
     nearby = urges.scatter_reduce(0, bodies, urges[others] * ways[:, 0], "amax")
     awake = (nearby / AWAKE).clamp(max=1.0) * (world.roles == DRIVEN)

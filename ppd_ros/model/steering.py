@@ -9,6 +9,7 @@ from torch import nn
 
 from ppd_ros.model.aims import Aims, take_aim
 from ppd_ros.model.features import LINK, OWN, View, look
+from ppd_ros.model.impatience import Impatience
 from ppd_ros.model.places import Places
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.physics.simulator import State
@@ -66,10 +67,15 @@ class Steering:
     roadmap: Roadmap
     places: Places
     reaction: float  # s that may pass before the next command acts
+    impatience: Impatience | None = None  # none in training, where the margin is learned
 
     def __call__(self, state: State, aims: Aims | None = None) -> torch.Tensor:
-        aims = aims or self.aim(state)
-        return self.network(look(self.roadmap.world, state, aims, self.places.poses, self.reaction))
+        world, aims = self.roadmap.world, aims or self.aim(state)
+        slack = self.impatience.slack if self.impatience else world.empty().zero_()
+        view = look(world, state, aims, self.places.poses, self.reaction, slack)
+        if self.impatience:
+            self.impatience.note(view.plain, state.velocities)
+        return self.network(view)
 
     def aim(self, state: State) -> Aims:
         return take_aim(self.roadmap, self.places, state)

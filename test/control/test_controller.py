@@ -21,6 +21,7 @@ from ppd_ros.simulation.runs import simulate
 
 CHAIR, TABLE = kind("chair", (0.45, 0.45)), kind("table", (1.4, 0.8), symmetry=2)
 SEATED = [[2.5, 2, 0], [2.5, 2.8, -np.pi / 2], [2.5, 1.2, np.pi / 2]]
+PARKED = np.array([[9.2, 0.65 * k, np.pi] for k in range(1, 9)])
 
 
 def run(model, start, options=None, **asked):
@@ -50,6 +51,14 @@ def test_M_alone_takes_a_chair_and_a_table_round_each_other():
     model = model_of(scene_of(TABLE, CHAIR), [SEATED[:2]])
     outcome = run(model, [[2.5, 2.7, 0], [2.5, 1.8, 0]], Options(shield=False, recovery=False))
     assert_at(outcome.run.poses[-1], SEATED[:2])
+
+
+def test_two_carts_that_each_wait_for_room_to_park_get_in_without_recovery(models):
+    model = model_of(load_model(models / "doorway.safetensors").scene, [PARKED])
+    start = PARKED.copy()
+    start[1:3] += [[-0.72, 0.07, 0.34], [-1.13, 0.02, -0.05]]
+    outcome = run(model, start, Options(recovery=False, patient=False))
+    assert outcome.tidy, outcome.reason
 
 
 def test_a_tidy_room_is_left_alone_and_a_nearly_tidy_one_is_completed():
