@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ppd_ros.control.supervision.health import ERROR, WARN, Health
+from ppd_ros.control.supervision.health import ERROR, WARN, Health, skewed
 from ppd_ros.scene.poses import wrap
 from ppd_ros.sensing.feed import Feed
 from ppd_ros.sensing.messages import POSE_TYPES
@@ -16,7 +16,6 @@ from ppd_ros.sensing.messages import POSE_TYPES
 KINDS = {type_name: kind for kind, type_name in POSE_TYPES.items()}
 LEAST_RATE = 10.0  # Hz; slower, and an object at 0.5 m/s goes its tolerance between two poses
 LONGEST_LATENCY = 0.15  # s
-LARGEST_SKEW = 0.2  # s; ros2_control drops a command whose stamp is 0.5 s behind its own clock
 ASKEW = math.radians(8)  # beyond what noise and uneven wheels turn a short nudge by
 NEARLY = math.radians(25)
 # By a word of the tracker's complaint. The others carry their own fix.
@@ -57,7 +56,8 @@ def publisher_findings(
 
 
 def sensing_findings(health: Health, feed: Feed) -> Iterator[Finding]:
-    if health.level >= WARN:
+    skew = skewed(feed.clock)
+    if health.level >= WARN and health.message != skew:
         fix = next((fix for word, fix in FIXES.items() if word in health.message), "")
         yield Finding(min(health.level, ERROR), health.message, fix)
     if feed.interval > 1.05 / LEAST_RATE:
@@ -66,13 +66,9 @@ def sensing_findings(health: Health, feed: Feed) -> Iterator[Finding]:
     if feed.clock.latency > LONGEST_LATENCY:
         problem = f"poses come {feed.clock.latency:.2f} s late"
         yield Finding(WARN, problem, "look for a queue or a slow network on their way")
-    if abs(feed.clock.skew) > LARGEST_SKEW:
-        side = "behind" if feed.clock.skew > 0 else "ahead"
-        yield Finding(
-            WARN,
-            f"the publisher's clock is {abs(feed.clock.skew):.1f} s {side}, which hides its delay",
-            "synchronise the clocks with chrony, and give use_sim_time to every node or none",
-        )
+    if skew:
+        fix = "synchronise the clocks with chrony, and give use_sim_time to every node or none"
+        yield Finding(WARN, skew, fix)
 
 
 def nudge_findings(

@@ -10,10 +10,12 @@ from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from std_msgs.msg import Bool
 
-from ppd_ros.ros.findings import nudge_findings
+from ppd_ros.control.supervision.supervisor import Supervisor
+from ppd_ros.ros.findings import nudge_findings, sensing_findings
 from ppd_ros.ros.session import LATCHED
 from ppd_ros.scene.poses import transform
 from ppd_ros.scene.scene_file import read_scene
+from ppd_ros.sensing.source import Reading
 
 SCENE = """
 format: 1
@@ -76,6 +78,16 @@ def test_a_latched_emergency_stop_forbids_a_nudge(bench, room, tmp_path):
     status, output = doctor(bench, tmp_path / "scene.yaml", "--nudge")
     assert status == 2 and "the emergency stop is engaged" in output
     assert room.command_count() == 0
+
+
+def test_a_clock_that_is_off_is_reported_once_and_with_its_fix(dining):
+    scene, poses = dining
+    supervisor = Supervisor(scene)
+    for now in 100 + np.arange(30) * 0.05:
+        supervisor.observe(0, Reading(now - 3.0, *poses[0]), now)
+        supervisor.step(now)
+    (finding,) = sensing_findings(supervisor.health()[0], supervisor.tracker.feeds[0])
+    assert "3.0 s behind" in finding.problem and "chrony" in finding.fix
 
 
 def sensed_moves(marker=0.0, signs=(1, 1, 1)):

@@ -6,13 +6,15 @@ import math
 from typing import TYPE_CHECKING, NamedTuple
 
 from ppd_ros.scene.scene import ObjectType
+from ppd_ros.sensing.clocks import SourceClock
 
 if TYPE_CHECKING:
     from ppd_ros.sensing.tracking import Tracker
 
 OK, WARN, ERROR, STALE = range(4)  # the levels of diagnostic_msgs/DiagnosticStatus
 FILTERED = 1.2  # of the noise; three standard deviations of the filter's error at rest
-SKEWED = 0.2  # s; a coarse simulated clock accounts for less
+# s. A coarse simulated clock accounts for less, and ros2_control drops a command that is 0.5 s off.
+SKEWED = 0.2
 TIGHT = 0.5  # of the tolerance; sensing that takes more of it earns a warning
 
 
@@ -37,6 +39,14 @@ def too_coarse(tracker: Tracker, index: int, kind: ObjectType, share: float = 1.
     return f"its pose is known only to {known}, and the tolerance of type {kind.name} is {allowed}"
 
 
+def skewed(clock: SourceClock) -> str:
+    """How a source's clock differs from ours, or "" if it hardly does."""
+    if abs(clock.skew) <= SKEWED:
+        return ""
+    side = "behind" if clock.skew > 0 else "ahead"
+    return f"its clock is {abs(clock.skew):.1f} s {side}, so its delay is a guess"
+
+
 def object_health(
     tracker: Tracker, index: int, name: str, kind: ObjectType, trouble: str
 ) -> Health:
@@ -46,11 +56,8 @@ def object_health(
         level, message = ERROR if feed.heard > -math.inf else STALE, tracker.problem(index)
     elif message := too_coarse(tracker, index, kind):
         level = ERROR
-    elif message := trouble or too_coarse(tracker, index, kind, TIGHT):
+    elif message := trouble or too_coarse(tracker, index, kind, TIGHT) or skewed(feed.clock):
         level = WARN
-    elif abs(feed.clock.skew) > SKEWED:
-        off = f"{abs(feed.clock.skew):.1f} s {'behind' if feed.clock.skew > 0 else 'ahead'}"
-        level, message = WARN, f"its clock is {off}, so its delay is a guess"
     else:
         level, message = OK, "tracked"
     values = {
