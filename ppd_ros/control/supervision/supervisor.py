@@ -210,10 +210,6 @@ class Supervisor:
         return self.tracker.poses
 
     @property
-    def uncertainty(self) -> np.ndarray:
-        return self.tracker.uncertainty
-
-    @property
     def places(self) -> np.ndarray | None:
         """The destination of the run under way, or of the last."""
         return self.controller.places[0] if self._run and self.controller else None
