@@ -19,6 +19,9 @@ FUNNEL = 0.2  # how fast the mouth of a straight approach widens, in m per m
 # would stick. So the border moves with the heading, which thereby remembers the choice.
 FUNNEL_MEMORY = 0.15  # added to FUNNEL when angled in toward the line, and taken off when not
 PARKED, PARKED_MEMORY = 0.25, 0.45  # tolerances: facing the place, and added when side-on to it
+# What turns cost beyond their time: the one due now, so that a choice of end once made stands, and
+# the last one, through which a differential drive cannot drive on.
+NOW_COST, LATE_COST = 0.3, 0.6
 LINED_UP = 0.15  # rad within which a tucking body may go in
 
 
@@ -111,8 +114,8 @@ def _face(base: Base, body: Body, aim: Aim, yaw: float, final: float, entry: wp.
             crowded = 0.0
         turning = (wp.abs(turn) + later) / base.max_turn_rate
         speed = wp.where(end == 0, base.max_speed, base.max_reverse_speed)
-        # The turn that is due now counts for more, so that a choice once made stands.
-        time = turning + (0.3 * wp.abs(turn) + crowded) / base.max_turn_rate + aim.distance / speed
+        extra = NOW_COST * wp.abs(turn) + LATE_COST * later * float(aim.direct) + crowded
+        time = turning + extra / base.max_turn_rate + aim.distance / speed
         if time < least:
             least = time
             result.facing = 1.0 - 2.0 * float(end)
@@ -175,7 +178,9 @@ def paced(base: Base, aim: Aim, yaw: float, time_left: float, reaction: float) -
     out by those that came first.
     """
     delay = SPARE_DELAY + reaction + 2.0 * base.lag  # twice, so that a lag causes no overshoot
-    speed = (aim.distance + aim.around) / wp.max(time_left - aim.turning, 1.0e-3)
+    ramps = base.max_turn_rate / base.max_turn_accel + 2.0 * delay  # of a last turn on the spot
+    driving = time_left - aim.turning - ramps * float(1 - base.omni)
+    speed = (aim.distance + aim.around) / wp.max(driving, 1.0e-3)
     speed = wp.where(aim.eager == 1, base.max_speed, speed)
     speed = wp.min(wp.min(speed, base.max_speed), stoppable(aim.run_out, base.max_accel, delay))
     rate = wp.min(base.max_turn_rate, stoppable(wp.abs(aim.turn), base.max_turn_accel, delay))
