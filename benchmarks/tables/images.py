@@ -19,13 +19,13 @@ from benchmarks.figures import NOTHING, markdown
 from benchmarks.store import Store
 from benchmarks.tables import images_measures as measures
 from benchmarks.tables.images_files import read_images, write_sheet
-from benchmarks.tables.images_methods import NOISE, NOISE_STEP, Ddpm, Ours, T
+from benchmarks.tables.images_methods import HIGH, LOW, NOISE, NOISE_STEP, Ddpm, Ours, T
 from benchmarks.tables.images_network import fit
 
 METHODS: dict[str, tuple[str, Ours | Ddpm]] = {  # by their names in the store
     "ours": ("Ours", Ours()),
-    "ddpm-v": ("DDPM, predicting v", Ddpm("v_prediction")),
-    "ddpm-x0": ("DDPM, predicting x0", Ddpm("sample")),
+    "ddpm-low": ("DDPM, our noise levels", Ddpm(LOW)),
+    "ddpm-high": ("DDPM, higher levels", Ddpm(HIGH)),
 }
 HEADER = ["", "PSNR [dB]", "SSIM", "PSNR, one step", "SSIM, one step", "FID"]
 DIGITS = [2, 4, 2, 4, 1]

@@ -22,9 +22,19 @@ NOISE_STEP = 10  # our t at which images are denoised, and so the network calls 
 NOISE = NOISE_STEP / (T - NOISE_STEP)  # σ at that step
 
 
-def training_noise(count: int) -> Tensor:
-    """σ for each example. A velocity is learned better from these than from uniform steps."""
-    return torch.empty(count).log_normal_(-0.8, 1.2)
+@dataclass(frozen=True)
+class Levels:
+    """The log-normal σ of training, which teaches a velocity better than even steps do."""
+
+    log_mean: float
+    log_spread: float
+
+    def draw(self, count: int) -> Tensor:
+        return torch.empty(count).log_normal_(self.log_mean, self.log_spread)
+
+
+# Both methods tried both. The first is the better for us, and for the DDPM's SSIM.
+LOW, HIGH = Levels(-1.4, 1.3), Levels(-0.8, 1.2)
 
 
 def D(x: Tensor, v: Tensor) -> Tensor:
@@ -37,7 +47,7 @@ class Ours:
 
     def loss(self, network: UNet, x0: Tensor) -> Tensor:
         def first_step(steps: Tensor) -> Tensor:
-            noise = training_noise(len(steps))
+            noise = LOW.draw(len(steps))
             return (steps * noise / (1 + noise)).ceil().long()
 
         def M(x: Tensor, t: Tensor) -> Tensor:
@@ -84,26 +94,25 @@ def _with_fresh_noise(x: Tensor, v: Tensor, t: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Ddpm:
-    """diffusers' cosine schedule. Its DDIM step is the ancestral one when η = 1."""
+    """diffusers' cosine schedule. Its DDIM step is the ancestral one when η = 1.
 
-    prediction: str  # diffusers' name for what the network gives
+    It predicts v, which halves the FID that predicting x₀ gives at this budget.
+    """
+
+    levels: Levels
 
     @cached_property
     def scheduler(self) -> DDIMScheduler:
         return DDIMScheduler(
             TIMESTEPS,
             beta_schedule="squaredcos_cap_v2",
-            prediction_type=self.prediction,
+            prediction_type="v_prediction",
             clip_sample=False,
         )
 
     def loss(self, network: UNet, x0: Tensor) -> Tensor:
-        noise = torch.randn_like(x0)
-        if self.prediction == "sample":  # which generates best after uniform steps
-            t, target = torch.randint(TIMESTEPS, (len(x0),)), x0
-        else:
-            t = self._timesteps(training_noise(len(x0)))
-            target = self.scheduler.get_velocity(x0, noise, t)
+        noise, t = torch.randn_like(x0), self._timesteps(self.levels.draw(len(x0)))
+        target = self.scheduler.get_velocity(x0, noise, t)
         return mse_loss(network(self.scheduler.add_noise(x0, noise, t), t / TIMESTEPS), target)
 
     def generate(self, network: UNet, noise: Tensor, fresh_noise: bool = True) -> Tensor:
