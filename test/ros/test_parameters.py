@@ -82,6 +82,13 @@ def test_the_example_configurations_are_valid(example, kind):
     assert [source.kind for source in read_parameters(values, NAMES).sources] == [kind, kind]
 
 
+def test_the_first_room_guide_gives_the_parameter_file_that_its_commands_need(tmp_path):
+    guide = (shipped("docs") / "first-room.md").read_text()
+    (tmp_path / "room.yaml").write_text(guide.partition("```yaml")[2].partition("```")[0])
+    values = read_params_file(tmp_path / "room.yaml", "")
+    assert read_parameters(values, NAMES) == read_parameters({}, NAMES)
+
+
 def test_the_manual_lists_every_parameter():
     manual = (shipped("docs") / "node.md").read_text()
     assert [name for name in parameter_fields() if f"`{name}`" not in manual] == []
