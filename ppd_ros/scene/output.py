@@ -12,13 +12,12 @@ from pathlib import Path
 
 from ppd_ros.errors import PpdError
 
-# How each kind of output begins. Scenes and layouts are not here: they hold the user's own work,
-# cannot be made again by rerunning a command, and so are never replaced.
+# How each kind of output begins. Scenes, layouts and starts are not here: they hold the user's own
+# work, cannot be made again by rerunning a command, and so are never replaced.
 SIGNATURES = {
     "steering": rb'.{4}\0{4}\{"__metadata__":\{"steering"',  # before "model", which it also fits
     "model": rb'.{4}\0{4}\{"',
     "paths": rb"run,time,object,x,y,yaw\r?\n",
-    "starts": rb"run,object,x,y,yaw\r?\n",
     "picture": rb"\x89PNG|GIF8|%PDF|<\?xml[^>]*>\s*<!DOCTYPE svg",
     "report": rb"(?i:<!doctype html)",
     "checkpoint": rb"PK\x03\x04",

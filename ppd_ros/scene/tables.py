@@ -90,14 +90,6 @@ def write_layouts(path: str | Path, scene: Scene, layouts: Layouts) -> None:
             file.write(_rows(_cells(layout, label), templates, poses))
 
 
-def write_starts(path: str | Path, scene: Scene, starts: Mapping[str, np.ndarray]) -> None:
-    """Write each run's poses (objects, 3). An object that is NaN gets no row."""
-    with new_file(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        file.write("run,object,x,y,yaw\n")
-        for run, poses in starts.items():
-            file.write(_rows(_cells(run), _templates(scene), poses))
-
-
 def write_paths(path: str | Path, scene: Scene, runs: Mapping[str, Run]) -> None:
     """Write every sample of every run. An object that is NaN gets no row."""
     templates = _templates(scene)

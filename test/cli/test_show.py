@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 from PIL import Image
+from starts_file import write_starts
 
 from ppd_ros.cli.main import main
 from ppd_ros.evaluation.animation import MAX_FRAMES, animate
 from ppd_ros.evaluation.drawing import COLORS
 from ppd_ros.evaluation.pictures import draw_curves, draw_layouts
 from ppd_ros.scene.scene_file import read_scene
-from ppd_ros.scene.tables import Run, read_layouts, write_paths, write_starts
+from ppd_ros.scene.tables import Run, read_layouts, write_paths
 
 
 @pytest.fixture(autouse=True)

@@ -1,6 +1,8 @@
+from starts_file import write_starts
+
 from ppd_ros.cli.main import main
 from ppd_ros.scene.scene_file import read_scene
-from ppd_ros.scene.tables import read_layouts, write_starts
+from ppd_ros.scene.tables import read_layouts
 from ppd_ros.simulation import runs
 
 

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from starts_file import write_starts
 
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.scene_file import read_scene
@@ -18,7 +19,6 @@ from ppd_ros.scene.tables import (
     read_starts,
     write_layouts,
     write_paths,
-    write_starts,
 )
 
 SCENE = """\
