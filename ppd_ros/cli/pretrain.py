@@ -47,4 +47,6 @@ def run(args: argparse.Namespace) -> int:
             bar.update(update - bar.n)
     if rank:
         distributed.destroy_process_group()
+    if rank in (None, "0"):
+        print(f"Wrote {args.out} after {args.updates} updates. Use it with `ppd train --steering`.")
     return 0

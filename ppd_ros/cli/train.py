@@ -67,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
         model = teaching.poster_recipe() if poster else teaching.default_recipe(pretrained)
         save_model(replace(model, command=_command(args)), args.out)
         check = teaching.closing_check(model)
-    draw_curves(teaching.curves, curves)
+    draw_curves(teaching.curves or {"The time ran out before any update": []}, curves)
     labels = f", labelled {', '.join(model.labels)}" if model.labels else ""
     examples = f"{len(layouts.ids)} examples" if len(layouts.ids) > 1 else "one example"
     print(f"Wrote {args.out} from {examples}{labels}, and its curves to {curves}.")
