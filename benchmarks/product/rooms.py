@@ -39,12 +39,14 @@ class Test:
     options: tuple[str, ...] = ()  # for `ppd simulate`
     before: tuple[str, ...] = ()  # the option that names the start's label
     after: tuple[str, ...] = ()
+    judging: tuple[str, ...] = ()  # options for the referee's score
 
 
 TESTS = {
     "mess": Test("mess", 300),
     "no-recovery": Test("mess", 300, ("--no-recovery",)),
     "alone": Test("mess", 100, ("--no-recovery", "--no-shield")),
+    "realistic": Test("mess", 30, ("--realistic",), judging=("--disturbed",)),
     "strays": Test("strays", 100),
     "tidy": Test("tidy", 100),
 }
@@ -96,7 +98,7 @@ def _measure(referee: Referee, model: Path, test: Test, seed: int) -> list[objec
             referee.draw(starts, test.count, seed, "--kind", test.kind, *test.before)
         files = "--starts", starts, "--out", paths
         said = _ppd("simulate", model, *files, *test.options, *test.after)
-        summary = referee.score(starts, paths, *test.after)
+        summary = referee.score(starts, paths, *test.after, *test.judging)
     for reason in re.findall(r"^run .*", said, re.MULTILINE):
         print(f"{referee.room.name}, {reason}", file=sys.stderr)
     means = [summary[key] for key in ("time", "travel", "detour", "least_clearance")]

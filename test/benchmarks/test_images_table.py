@@ -35,7 +35,7 @@ def ideal_network(name):
         image = expected_image(x / angle.cos(), angle.tan())
         noise = (x - angle.cos() * image) / angle.sin()
         v = angle.cos() * noise - angle.sin() * image
-        return {"ours": image - noise, "ddpm-v": v, "ddpm-x0": image}[name].float()
+        return (image - noise if name == "ours" else v).float()
 
     return network
 
@@ -96,7 +96,7 @@ def test_the_methods_get_the_same_first_weights_and_batches():
         fit(loss, gaussian_images(), updates=2, seed=3)
         return seen[0][0], seen[0][1], seen[1][1]
 
-    torch.testing.assert_close(seen_by(METHODS["ours"][1]), seen_by(METHODS["ddpm-v"][1]))
+    torch.testing.assert_close(seen_by(METHODS["ours"][1]), seen_by(METHODS["ddpm-high"][1]))
 
 
 def test_frechet_distance_is_the_closed_form_for_a_shifted_and_scaled_set():

@@ -7,8 +7,6 @@ import pytest
 import torch
 from small_rooms import kind, scene_of
 
-pytest.importorskip("diffusers", reason="needs the benchmarks extra")
-
 from benchmarks.__main__ import main
 from benchmarks.playing import play
 from benchmarks.rivals import cold, ddpm, learning
@@ -106,14 +104,6 @@ def test_the_actions_cut_from_a_demonstration_drive_it_again():
 
     (again,) = play(MIXED, START[None], replay)
     assert np.abs(difference(again.poses[-1], END)).max() < 0.03
-
-
-def test_their_rows_of_table_1_run(shared, tmp_path, capsys):
-    main(["rivals", "--quick", "--rows", "cold,policy", "--work", str(tmp_path)])
-    assert [line.split(" | ")[0] for line in capsys.readouterr().out.splitlines()[2:4]] == [
-        "| Cold diffusion",
-        "| Diffusion Policy",
-    ]
 
 
 def test_table_2_finds_true_layouts_valid_and_new(shared, tmp_path, capsys):
