@@ -95,9 +95,9 @@ def trained(room: Room, order: Order = matched) -> tuple[Sampler, float]:
     return room.store.get(f"ddpm-{order.__name__}", partial(_best, room, order))[0]
 
 
-def seconds_to_precision(room: Room, seed: int, order: Order = matched) -> float:
+def seconds_to_precision(room: Room, seed: int) -> float:
     """The CPU time [s] to a precision of 5 cm. Each length tried has a schedule of its own."""
-    examples, ordering = _prepared(room, order, seed)
+    examples, ordering = _prepared(room, matched, seed)
     teach = partial(train, room.scene, examples)
     return ordering + shortest_training(room, teach, lambda each: each.sample(COMPARED, seed))
 

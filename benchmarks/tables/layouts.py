@@ -66,7 +66,9 @@ def run(args: argparse.Namespace) -> None:
     for room in rooms if "quality" in args.parts else ():
         print(_quality(room, count), end="\n\n", flush=True)
     if "training" in args.parts:
-        rows = [_training(room, count, QUICK_REPEATS if args.quick else REPEATS) for room in rooms]
+        # With free groups the DDPM needs all of its budget, as the table of quality shows.
+        fixed = [room for room in rooms if not isinstance(room, FreeGroups)]
+        rows = [_training(room, count, QUICK_REPEATS if args.quick else REPEATS) for room in fixed]
         print(markdown(["Training to 5 cm [s]", "ppd_ros", "DDPM", "Ratio"], rows), end="\n\n")
     for room in rooms if "tidying" in args.parts else ():
         if isinstance(room, FreeGroups):
@@ -132,8 +134,7 @@ def _training(room: Room, count: int, repeats: int) -> list[str]:
         return [shortest_training(room, partial(_teach, room, seed), sample) for seed in seeds]
 
     def rival() -> list[float]:
-        order = in_groups if isinstance(room, FreeGroups) else ddpm.matched
-        return [ddpm.seconds_to_precision(room, seed, order) for seed in seeds]
+        return [ddpm.seconds_to_precision(room, seed) for seed in seeds]
 
     def shown(seconds: list[float]) -> str:
         missed = np.isnan(seconds).sum()
