@@ -47,10 +47,11 @@ def test_each_shipped_model_tidies_new_messes_without_contact(room, models, room
         np.testing.assert_array_equal(outcome.run.poses[-1], outcome.run.poses[-2])
 
 
-def test_M_alone_takes_a_chair_and_a_table_round_each_other():
+def test_M_takes_a_chair_and_a_table_round_each_other_without_recovery():
     model = model_of(scene_of(TABLE, CHAIR), [SEATED[:2]])
-    outcome = run(model, [[2.5, 2.7, 0], [2.5, 1.8, 0]], Options(shield=False, recovery=False))
+    outcome = run(model, [[2.5, 2.7, 0], [2.5, 1.8, 0]], Options(recovery=False, patient=False))
     assert_at(outcome.run.poses[-1], SEATED[:2])
+    assert outcome.effort.shielded < 0.15 * outcome.effort.commands
 
 
 def test_two_carts_that_each_wait_for_room_to_park_get_in_without_recovery(models):
