@@ -40,10 +40,8 @@ class Distances:
 
     def __init__(self, scene: Scene, rows: np.ndarray, columns: np.ndarray) -> None:
         self._objects = len(scene.names)
-        self._types = [
-            (points(scene, rows)[:, members], points(scene, columns)[:, members])
-            for members in scene.groups.values()
-        ]
+        rows, columns = points(scene, rows), points(scene, columns)
+        self._types = [(rows[:, members], columns[:, members]) for members in scene.groups.values()]
         # Sorting matches each coordinate on its own, which no matching of whole objects beats.
         squares = sum(
             cdist(*(np.sort(side, axis=1).reshape(len(side), -1) for side in both), "sqeuclidean")

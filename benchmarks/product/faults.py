@@ -63,7 +63,7 @@ def draw_room(name: str, scene: Scene, seed: int) -> SimulatedRoom:
         )
         for _ in range(rng.integers(1, 4))
     ]
-    low, high = np.reshape(scene.floor.bounds, (2, 2))
+    low, high = scene.bounds
     walkers = []
     for _ in range(rng.integers(3)):
         through, angle = rng.uniform(low, high), rng.uniform(-math.pi, math.pi)

@@ -80,7 +80,7 @@ def train(scene: Scene, examples: np.ndarray, seconds: float, seed: int) -> Rest
         examples[0].size,
     )
     restorer = Restorer(scene, families, Network(size + len(families.means), size, TUNING))
-    low, high = np.reshape(scene.floor.bounds, (2, 2))
+    low, high = scene.bounds
     anywhere = rng.uniform([*low, -np.pi], [*high, np.pi], (MESSES, *examples[0].shape))
     chosen = rng.integers(len(examples), size=MESSES)
     of_pair = families.of_example[chosen]

@@ -7,7 +7,7 @@ which is perturbed if they are held up (`orca_deadlocks.py`). ORCA chooses the n
 
 from __future__ import annotations
 
-import time
+from functools import partial
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from benchmarks.rivals.orca_braking import hold_back
 from benchmarks.rivals.orca_deadlocks import Deadlocks
 from benchmarks.rivals.orca_places import Assignment
 from benchmarks.rivals.orca_solver import SIGHT, Solver
+from benchmarks.store import timed
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import World
@@ -68,12 +69,14 @@ class Crowd:
 
 def tidy(scene: Scene, starts: np.ndarray, layouts: np.ndarray) -> list[Attempt]:
     """Plays each run. What depends on the room alone is done first, and is not in the wait."""
-    roadmap, first, attempts = Roadmap(World([scene])), np.zeros(1, int), []
-    Crowd(roadmap, layouts[0]).commands(starts[:1], 0 * starts[:1], first)  # loads the kernels
+    roadmap, attempts = Roadmap(World([scene])), []
+
+    def first_command(start: np.ndarray, layout: np.ndarray) -> None:
+        Crowd(roadmap, layout).commands(start, 0 * start, np.zeros(1, int))
+
+    first_command(starts[:1], layouts[0])  # loads the kernels
     for start, layout in zip(starts[:, None], layouts, strict=True):
-        began = time.process_time()
-        Crowd(roadmap, layout).commands(start, 0 * start, first)
-        wait = time.process_time() - began
+        _, wait = timed(partial(first_command, start, layout))
         crowd = Crowd(roadmap, layout)
         attempts.append(Attempt(play(scene, start, crowd.commands, done=crowd.done)[0], wait))
     return attempts

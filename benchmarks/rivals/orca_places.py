@@ -9,6 +9,7 @@ import shapely
 import torch
 
 from benchmarks.rivals.errands import errand_table, matching
+from ppd_ros.model.arrangements import errors
 from ppd_ros.model.places import TURNING_MARGIN, Places, survey
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.scene.poses import difference, rotated, sizes
@@ -28,7 +29,6 @@ class Assignment:
         self._roadmap, self._layout, self._world = roadmap, layout, roadmap.world
         self._scene, self._steps = self._world.scenes[0], 0
         self._places = _staggered(roadmap, survey(roadmap, self._world.local(layout)), layout)
-        self._symmetry = self._scene.each("symmetry")
         self.chosen = np.arange(len(layout))  # each object's place
         self.docking = np.zeros(len(layout), bool)  # whether it is in that place's lane
 
@@ -54,10 +54,7 @@ class Assignment:
 
     def offsets(self, poses: np.ndarray) -> np.ndarray:
         """The distance [m] and the turn [rad] from each object to its place: (objects, 2)."""
-        periods = 2 * np.pi / self._symmetry.clip(1)
-        off = sizes(difference(poses, self._layout[self.chosen], periods))
-        off[:, 1] *= self._symmetry > 0
-        return off
+        return sizes(errors(self._scene, poses, self._layout[self.chosen]))
 
     def arrived(self, poses: np.ndarray) -> bool:
         return bool(self.offsets(poses).max() < ARRIVED)

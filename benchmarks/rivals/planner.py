@@ -7,7 +7,7 @@ planning starts again. Every few such rounds, like objects are matched to the pl
 
 from __future__ import annotations
 
-import time
+from functools import partial
 from itertools import count, cycle, product
 from typing import Any
 
@@ -19,6 +19,7 @@ from benchmarks.playing import DEADLINE, Attempt
 from benchmarks.rivals.errands import STEP, Route, errand_table, margins_at, matching
 from benchmarks.rivals.planner_search import CELL, EDGE, HOME, Errand, Node, Workspace, search
 from benchmarks.rivals.planner_traffic import UNPLANNED, Traffic
+from benchmarks.store import timed
 from ppd_ros.control.heap import Heap
 from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.physics.launch import launch
@@ -152,7 +153,7 @@ class Planner:
 
 
 def _workspace(scene: Scene) -> Any:
-    size = np.ptp(np.reshape(scene.floor.bounds, (2, 2)), axis=0)
+    size = np.ptp(scene.bounds, axis=0)
     cells, nodes = tuple(int(n) + 1 for n in size / CELL), MOST_NODES * max(len(SLIDES), len(ROLLS))
     heap: Any = Heap()
     heap.keys, heap.nodes = (wp.empty(nodes, dtype=kind, device="cpu") for kind in (float, int))
@@ -168,10 +169,7 @@ def _workspace(scene: Scene) -> Any:
 
 def tidy(scene: Scene, starts: np.ndarray, layouts: np.ndarray) -> list[Attempt]:
     """Plans each run. What depends on the room alone is done first, and is not in the wait."""
-    planner, attempts = Planner(scene), []
+    planner = Planner(scene)
     planner.plan(starts[0], starts[0])  # loads the kernels
-    for start, layout in zip(starts, layouts, strict=True):
-        began = time.process_time()
-        run = planner.plan(start, layout)
-        attempts.append(Attempt(run, time.process_time() - began))
-    return attempts
+    pairs = zip(starts, layouts, strict=True)
+    return [Attempt(*timed(partial(planner.plan, *pair))) for pair in pairs]

@@ -18,7 +18,7 @@ from benchmarks.playing import Attempt, Entrant, play
 from benchmarks.rivals.errands import errand_table, matching
 from benchmarks.rivals.examples import Families
 from benchmarks.rivals.learning import Network, Tuning, descend
-from benchmarks.rivals.policy_demonstrations import HORIZON, chunks, demonstrate, top_speeds
+from benchmarks.rivals.policy_demonstrations import HORIZON, chunks, demonstrate
 from benchmarks.rivals.policy_sight import Sight, turned
 from benchmarks.store import timed
 from ppd_ros.model.arrangements import errors, tolerances
@@ -49,7 +49,7 @@ class Policy:
             guess = self.network(torch.cat([x, condition], dim=1), t / LEVELS)
             x = scheduler.step(guess.float(), t, x).prev_sample
         actions = x.view(*seen.shape[:2], HORIZON, 3).permute(2, 0, 1, 3)
-        return actions.numpy() * top_speeds(self.scene)
+        return actions.numpy() * self.scene.top_speeds
 
     def drive(self, starts: np.ndarray, places: np.ndarray, seed: int) -> list[Run]:
         scene, generator = self.scene, torch.Generator().manual_seed(seed)

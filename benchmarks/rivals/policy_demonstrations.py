@@ -32,11 +32,6 @@ def demonstrate(room: Room, families: Families) -> list[np.ndarray]:
     return [path for path in paths if len(path) > 2]
 
 
-def top_speeds(scene: Scene) -> np.ndarray:
-    """The unit (objects, 3) of an action."""
-    return np.column_stack([scene.each(f"max_{name}") for name in ("speed", "speed", "turn_rate")])
-
-
 def chunks(scene: Scene, paths: list[np.ndarray]) -> tuple[torch.Tensor, torch.Tensor]:
     """Observations (chunks, numbers) and actions (chunks, HORIZON * 3), of one object each."""
     objects, observations, actions = len(scene.names), [], []
@@ -51,7 +46,7 @@ def chunks(scene: Scene, paths: list[np.ndarray]) -> tuple[torch.Tensor, torch.T
         velocities[0, batch[:, 1] == 0] = 0
         sight = Sight(scene, np.array([paths[k][-1] for k, _ in batch], float))
         seen, frame = sight(middle[0], velocities[0], np.arange(len(batch)))
-        chunk = turned(scene, velocities[1:], middle[:-1, ..., 2] - frame) / top_speeds(scene)
+        chunk = turned(scene, velocities[1:], middle[:-1, ..., 2] - frame) / scene.top_speeds
         observations.append(torch.tensor(seen).flatten(0, 1).half())
         actions.append(torch.tensor(chunk).permute(1, 2, 0, 3).reshape(-1, HORIZON * 3).half())
     return torch.cat(observations), torch.cat(actions)

@@ -96,7 +96,7 @@ def measure(name: str, copies: int, runs: int, seconds: float, seed: int) -> Cos
 def tiled(model: Model, copies: int) -> Model:
     """Copies of a room in two rows, as one open floor with the same density of objects."""
     scene = model.scene
-    size = np.ptp(np.reshape(scene.floor.bounds, (2, 2)), axis=0)
+    size = np.ptp(scene.bounds, axis=0)
     shifts = np.array([(k % 2, k // 2) for k in range(copies)]) * size
     floor = shapely.union_all([affinity.translate(scene.floor, *shift) for shift in shifts])
     names = tuple(f"{name}_{k}" for k in range(copies) for name in scene.names)

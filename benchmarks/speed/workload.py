@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -11,6 +10,7 @@ import torch
 from torch import Tensor
 
 from benchmarks.product.shipped_rooms import first_example
+from benchmarks.store import timed
 from ppd_ros.physics.simulator import Simulator, State
 from ppd_ros.physics.world import World
 from ppd_ros.scene.scene import Response
@@ -58,9 +58,5 @@ def workload(rooms: int, seed: int) -> Workload:
 
 def race(entrants: list[Callable[[], object]], rounds: int) -> np.ndarray:
     """Each one's median CPU time [s], after a round to warm up. Taking turns evens out the load."""
-    times = np.zeros((rounds + 1, len(entrants)))
-    for turn, entrant in np.ndindex(times.shape):
-        began = time.process_time()
-        entrants[entrant]()
-        times[turn, entrant] = time.process_time() - began
+    times = [[timed(entrant)[1] for entrant in entrants] for _ in range(rounds + 1)]
     return np.median(times[1:], axis=0)

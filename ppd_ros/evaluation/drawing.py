@@ -58,7 +58,7 @@ def type_colors(scene: Scene) -> dict[ObjectType, np.ndarray]:
 
 def room_view(scene: Scene) -> np.ndarray:
     """The corners [[left, bottom], [right, top]] of a view of the room with a rim around it."""
-    corners = np.reshape(scene.floor.bounds, (2, 2))
+    corners = scene.bounds
     return corners + np.array([[-1], [1]]) * 0.02 * np.ptp(corners, axis=0).max()
 
 

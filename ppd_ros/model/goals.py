@@ -93,5 +93,4 @@ def _effort(scene: Scene, each: Family, poses: np.ndarray) -> float:
     """Grows with the time that it takes from `poses` to the family."""
     near = each.mean if isinstance(each, Arrangement) else each.layout(*each.guesses(scene, poses))
     error = errors(scene, poses, near[nearest_order(scene, poses, near)])
-    speeds = np.column_stack([scene.each(f"max_{n}") for n in ("speed", "speed", "turn_rate")])
-    return float(np.nansum(np.abs(error / speeds) ** SLOWEST))
+    return float(np.nansum(np.abs(error / scene.top_speeds) ** SLOWEST))

@@ -16,10 +16,10 @@ class PosterNetwork(nn.Module):
 
     def __init__(self, scene: Scene, width: int = 96, layers: int = 3) -> None:
         super().__init__()
-        self.size = float(np.ptp(np.reshape(scene.floor.bounds, (2, 2)), axis=0).max())
-        limits = [scene.each(f"max_{name}") for name in ("speed", "speed", "turn_rate")]
-        self.steps = round(max(0.75 * self.size / limits[0].min(), np.pi / limits[2].min()) / DT)
-        self.limits = nn.Buffer(torch.tensor(np.stack(limits, axis=1)).float(), persistent=False)
+        self.size = float(np.ptp(scene.bounds, axis=0).max())
+        speed, _, turn_rate = scene.top_speeds.min(axis=0)
+        self.steps = round(max(0.75 * self.size / speed, np.pi / turn_rate) / DT)
+        self.limits = nn.Buffer(torch.tensor(scene.top_speeds).float(), persistent=False)
         self.identity = nn.Parameter(0.1 * torch.randn(len(scene.names), width))
         self.embed = nn.Linear(6, width)
         layer = nn.TransformerEncoderLayer(

@@ -93,15 +93,13 @@ class World:
         self.offsets = np.concatenate([[0], np.cumsum(counts)])
         self.run_of = self.tensor(np.repeat(np.arange(len(scenes)), counts), torch.int64)
         self.roles = torch.full((self.size,), DRIVEN, dtype=torch.int32, device=self.device)
-        middles = {room: np.reshape(room.floor.bounds, (2, 2)).mean(axis=0) for room in self.rooms}
+        middles = {room: room.bounds.mean(axis=0) for room in self.rooms}
         self._origins = np.repeat([[*middles[scene], 0.0] for scene in scenes], counts, axis=0)
         self.walls = [walls_of(room.floor) - middles[room] for room in self.rooms]
 
         self.omni = self.tensor([kind.drive == "omni" for kind in self.types], torch.bool)
-        self.reach = self.tensor([kind.footprint.reach for kind in self.types])
-        self.top_speeds = self.tensor(
-            [[kind.max_speed, kind.max_speed, kind.max_turn_rate] for kind in self.types]
-        )
+        self.reach = self.tensor(np.concatenate([scene.reach for scene in self.scenes]))
+        self.top_speeds = self.tensor(np.concatenate([scene.top_speeds for scene in self.scenes]))
 
         self.geometry: Any = Geometry()
         responses = [response for scene in scenes for response in scene.responses]

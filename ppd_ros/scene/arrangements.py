@@ -89,7 +89,7 @@ def _object_indices(table: Table, scene: Scene) -> np.ndarray:
 
 def _check_units(table: Table, scene: Scene) -> None:
     points = np.column_stack([table.numbers["x"], table.numbers["y"]])
-    low, high = np.reshape(scene.floor.bounds, (2, 2))
+    low, high = scene.bounds
 
     def inside(points: np.ndarray) -> np.ndarray:
         return ((points >= low) & (points <= high)).all(axis=1)

@@ -66,6 +66,16 @@ class Scene:
         """The radius [m] that each object sweeps when it turns on the spot."""
         return np.array([kind.footprint.reach for kind in self.types])
 
+    @cached_property
+    def top_speeds(self) -> np.ndarray:
+        """(objects, 3) [m/s, m/s, rad/s]: the limit on each axis of a velocity."""
+        return np.column_stack([self.each(f"max_{n}") for n in ("speed", "speed", "turn_rate")])
+
+    @property
+    def bounds(self) -> np.ndarray:
+        """(2, 2) [m]: the floor's least x and y, and its greatest."""
+        return np.reshape(self.floor.bounds, (2, 2))
+
     def mask(self, names: Collection[str]) -> np.ndarray:
         """Which objects have one of `names`."""
         for name in names:

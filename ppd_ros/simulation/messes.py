@@ -76,7 +76,7 @@ def scatter(
     world = roadmap.world
     reach = world.reach.cpu().numpy()
     order = world.tensor(np.lexsort([-reach, world.run_of.cpu().numpy()]), torch.int64)
-    extents = world.tensor([np.ptp(np.reshape(s.floor.bounds, (2, 2)), 0) for s in world.scenes])
+    extents = world.tensor([np.ptp(s.bounds, 0) for s in world.scenes])
     poses = torch.where(chosen[:, None], ASIDE, places.poses)
     failed = torch.zeros(len(world.scenes), dtype=torch.bool, device=world.device)
     rooms = world.tensor(world.offsets, torch.int32), extents

@@ -12,7 +12,7 @@ from benchmarks.playing import play
 from benchmarks.rivals import cold, ddpm, learning
 from benchmarks.rivals.cold_following import follow, timetable
 from benchmarks.rivals.examples import Coding, Families
-from benchmarks.rivals.policy_demonstrations import chunks, top_speeds
+from benchmarks.rivals.policy_demonstrations import chunks
 from benchmarks.rivals.policy_sight import Sight, turned
 from ppd_ros.model.arrangements import errors
 from ppd_ros.scene.overlap import find_overlap
@@ -96,7 +96,7 @@ def test_the_actions_cut_from_a_demonstration_drive_it_again():
     frames = Sight(MIXED, shown.poses[[-1] * len(shown.poses)])(
         shown.poses, np.zeros_like(shown.poses), np.arange(len(shown.poses))
     )[1]
-    steps = iter(zip(actions[:, :, 0] * top_speeds(MIXED), frames, strict=True))
+    steps = iter(zip(actions[:, :, 0] * MIXED.top_speeds, frames, strict=True))
 
     def replay(poses, *_):
         action, frame = next(steps, (np.zeros((3, 3)), 0.0))
