@@ -19,11 +19,11 @@ from benchmarks.figures import markdown
 from benchmarks.product.processes import ppd, python
 from benchmarks.product.shipped_rooms import draw_mess
 from ppd_ros.bags.recorder import Recorder
-from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.model.file import load_model
 from ppd_ros.shipped import find_model
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.trials import Loop
+from ppd_ros.supervisor.supervisor import Supervisor
 
 ROOM = "classroom"
 EPOCH = 1.7e9  # s

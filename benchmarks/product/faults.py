@@ -17,8 +17,6 @@ import shapely
 
 from benchmarks.figures import NOTHING, markdown, share
 from benchmarks.product.shipped_rooms import draw_mess
-from ppd_ros.control.supervision.settings import SupervisorSettings
-from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.model.file import load_model
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import least_gap
@@ -30,6 +28,8 @@ from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import Trial, play
 from ppd_ros.simulation.walkers import RADIUS, SEEN_FROM, Walker
+from ppd_ros.supervisor.settings import SupervisorSettings
+from ppd_ros.supervisor.supervisor import Supervisor
 
 ROOMS = ("dining",) * 22 + ("fleet",) * 2 + ("classroom",)  # in turn
 LONGEST_DELAY = 0.15  # s, of commands and of poses alike

@@ -20,7 +20,7 @@ from benchmarks.rivals.cold_following import follow, timetable
 from benchmarks.rivals.examples import Families
 from benchmarks.rivals.learning import Network, Tuning, descend
 from benchmarks.store import timed
-from ppd_ros.model.arrangements import errors, nearest_order
+from ppd_ros.layouts.arrangements import errors, nearest_order
 from ppd_ros.scene.scene import Scene
 
 STEPS = 20

@@ -8,7 +8,7 @@ import warp as wp
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.playing import SAMPLE_GAP
-from ppd_ros.model.roadmap import Graph, Roadmap, way
+from ppd_ros.navigation.roadmap import Graph, Roadmap, way
 from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import FAR, gap_to_all, wrapped
 from ppd_ros.physics.launch import launch

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from benchmarks.likeness import points
-from ppd_ros.model.arrangements import errors, nearest_order
+from ppd_ros.layouts.arrangements import errors, nearest_order
 from ppd_ros.scene.scene import Scene
 
 ALIKE = 0.15  # m and rad by which two examples of a family may differ, apart from a shift

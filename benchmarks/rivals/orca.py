@@ -19,7 +19,7 @@ from benchmarks.rivals.orca_deadlocks import Deadlocks
 from benchmarks.rivals.orca_places import Assignment
 from benchmarks.rivals.orca_solver import SIGHT, Solver
 from benchmarks.store import timed
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import World
 from ppd_ros.scene.poses import rotated

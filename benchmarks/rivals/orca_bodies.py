@@ -13,7 +13,7 @@ from benchmarks.rivals.errands import (
     sliding,
     turning,
 )
-from ppd_ros.model.roadmap import Graph
+from ppd_ros.navigation.roadmap import Graph
 from ppd_ros.physics.drives import planar, rotated
 from ppd_ros.physics.frames import frame_of
 from ppd_ros.physics.gaps import FAR, gap_to_walls, may_meet, separation, witness_of, wrapped

@@ -9,9 +9,9 @@ import shapely
 import torch
 
 from benchmarks.rivals.errands import errand_table, matching
-from ppd_ros.model.arrangements import errors
-from ppd_ros.model.places import TURNING_MARGIN, Places, survey
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.layouts.arrangements import errors
+from ppd_ros.navigation.places import TURNING_MARGIN, Places, survey
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.scene.poses import difference, rotated, sizes
 
 MATCHING_STEPS = 5  # between two matchings; little changes in fewer

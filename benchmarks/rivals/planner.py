@@ -20,8 +20,8 @@ from benchmarks.rivals.errands import STEP, Route, errand_table, margins_at, mat
 from benchmarks.rivals.planner_search import CELL, EDGE, HOME, Errand, Node, Workspace, search
 from benchmarks.rivals.planner_traffic import UNPLANNED, Traffic
 from benchmarks.store import timed
-from ppd_ros.control.heap import Heap
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.navigation.heap import Heap
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import World
 from ppd_ros.scene.scene import Scene

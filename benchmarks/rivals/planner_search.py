@@ -21,8 +21,8 @@ from benchmarks.rivals.errands import (
     turning,
 )
 from benchmarks.rivals.planner_traffic import Traffic, free_from, is_free
-from ppd_ros.control.heap import Heap, pop, push
-from ppd_ros.model.roadmap import Graph
+from ppd_ros.navigation.heap import Heap, pop, push
+from ppd_ros.navigation.roadmap import Graph
 from ppd_ros.physics.drives import moved, planar, respond, rotated
 from ppd_ros.physics.gaps import wrapped
 from ppd_ros.physics.world import Geometry

@@ -21,8 +21,8 @@ from benchmarks.rivals.learning import Network, Tuning, descend
 from benchmarks.rivals.policy_demonstrations import HORIZON, chunks, demonstrate
 from benchmarks.rivals.policy_sight import Sight, turned
 from benchmarks.store import timed
-from ppd_ros.model.arrangements import errors, tolerances
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.layouts.arrangements import errors, tolerances
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.world import World
 from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene

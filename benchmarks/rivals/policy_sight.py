@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ppd_ros.model.arrangements import errors
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.layouts.arrangements import errors
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.contacts import Collider
 from ppd_ros.physics.gaps import WALL
 from ppd_ros.physics.world import World

@@ -17,9 +17,8 @@ from shapely import affinity
 from benchmarks.product.processes import apart
 from benchmarks.speed import Row
 from ppd_ros.cli.arguments import open_device
-from ppd_ros.control.supervision.supervisor import Commands, Supervisor
-from ppd_ros.model.arrangements import find_arrangements
-from ppd_ros.model.destination import DestinationNetwork
+from ppd_ros.layouts.arrangements import find_arrangements
+from ppd_ros.layouts.destination import DestinationNetwork
 from ppd_ros.model.file import load_model
 from ppd_ros.model.model import Model
 from ppd_ros.scene.scene import Layouts
@@ -27,6 +26,7 @@ from ppd_ros.shipped import find_model
 from ppd_ros.simulation.messes import messes
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.trials import play
+from ppd_ros.supervisor.supervisor import Commands, Supervisor
 
 LONGEST = 12.0  # s of each run that are timed
 

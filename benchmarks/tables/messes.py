@@ -17,7 +17,7 @@ from benchmarks.figures import markdown, mean
 from benchmarks.playing import Attempt
 from benchmarks.scores import Scores, score
 from ppd_ros.control.controller import Options
-from ppd_ros.model.destination import DestinationNetwork
+from ppd_ros.layouts.destination import DestinationNetwork
 from ppd_ros.model.model import Model
 from ppd_ros.training.destination import train_destination
 from ppd_ros.training.teaching import mess_count

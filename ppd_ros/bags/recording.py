@@ -12,13 +12,13 @@ from ppd_ros.bags.logs import Log, PoseLog, Track
 from ppd_ros.bags.playback import has_simulated_time, pose_handlers, timed
 from ppd_ros.bags.reader import Bag
 from ppd_ros.bags.wiring import PARAMETERS, STATE, TEXT, Wiring, decode_parameters
-from ppd_ros.control.parameters import NodeSettings, read_settings
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.text import listed
 from ppd_ros.sensing.messages import POSE_TYPES, frame_name, read_twist
 from ppd_ros.sensing.source import Reading
 from ppd_ros.sensing.sources import Sources
+from ppd_ros.supervisor.parameters import NodeSettings, read_settings
 
 MAX_MESSAGES = 100_000_000  # of poses and commands: a day of 24 objects, in 3.2 GB
 MAX_OBJECT_HOURS = 600  # a day of 24 objects, however seldom they were seen

@@ -14,13 +14,13 @@ from ppd_ros.bags.decoding import TF_TYPES, TWIST, TWIST_STAMPED
 from ppd_ros.bags.discovery import discover, owner_of
 from ppd_ros.bags.listing import list_sources, topics_of
 from ppd_ros.bags.reader import Bag
-from ppd_ros.control.parameters import Parameters, read_parameters
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.starter import in_counting_order
 from ppd_ros.scene.text import listed
 from ppd_ros.sensing.messages import POSE_TYPES
 from ppd_ros.sensing.source_settings import SourceSettings
+from ppd_ros.supervisor.parameters import Parameters, read_parameters
 
 STATE, PARAMETERS = "/tidy/state", "/tidy/parameters"
 TEXT = ("std_msgs/msg/String",)

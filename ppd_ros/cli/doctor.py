@@ -77,7 +77,7 @@ def _given(args: argparse.Namespace) -> dict[str, Any]:
 
 def _show(subject: str, facts: list[str], findings: Iterable[Finding]) -> int:
     """Prints one report, and returns its number of errors."""
-    from ppd_ros.control.supervision.health import ERROR
+    from ppd_ros.supervisor.health import ERROR
 
     lines, errors = list(facts), 0
     for level, problem, fix in (findings := list(findings)):

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervision.state import State
     from ppd_ros.ros.remote import Remote
+    from ppd_ros.supervisor.state import State
 
 LINE_PERIOD = 2.0  # s between lines of progress where they cannot overwrite each other
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ppd_ros.control.sensed import MAX_PEOPLE, PERSON_RADIUS, Sensed
-from ppd_ros.model.arrangements import errors, tolerances
+from ppd_ros.layouts.arrangements import errors, tolerances
 from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, STILL, World
 from ppd_ros.scene.footprint import Footprint, Part
 from ppd_ros.scene.poses import sizes

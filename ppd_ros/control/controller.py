@@ -12,23 +12,23 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from ppd_ros.control import shaping
 from ppd_ros.control.bodies import Bodies
-from ppd_ros.control.clearances import Clearances
-from ppd_ros.control.obstructions import choose
 from ppd_ros.control.pilots import Pilot, PosterPilot
 from ppd_ros.control.progress import Effort, Progress, Status
 from ppd_ros.control.rescue import Rescue, Snapshot
 from ppd_ros.control.sensed import Sensed
-from ppd_ros.control.shield import Allowance, Shield
-from ppd_ros.model.arrangements import tolerances
+from ppd_ros.layouts.arrangements import tolerances
 from ppd_ros.model.guide import SPARE_DELAY
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.navigation.obstructions import choose
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.simulator import Simulator
 from ppd_ros.physics.world import DRIVEN
+from ppd_ros.safety import shaping
+from ppd_ros.safety.clearances import Clearances
+from ppd_ros.safety.shield import Allowance, Shield
 
 MATCH_EVERY = 0.5  # s
 CHANGED = 0.01  # m/s or rad/s by which the shield must change a command for it to be counted

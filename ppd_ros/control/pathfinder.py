@@ -10,10 +10,10 @@ import numpy as np
 import torch
 import warp as wp
 
-from ppd_ros.control.heap import Heap
 from ppd_ros.control.hops import Query, measure_lane
 from ppd_ros.control.search import HEADINGS, Scratch, search
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.navigation.heap import Heap
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import World
 from ppd_ros.scene.poses import rotated

@@ -8,11 +8,11 @@ import torch
 from ppd_ros.model import poster
 from ppd_ros.model.aims import Aims, take_aim
 from ppd_ros.model.impatience import Impatience
-from ppd_ros.model.matching import match
 from ppd_ros.model.model import Model
-from ppd_ros.model.places import Places, survey
-from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.model.steering import Steering, SteeringNetwork
+from ppd_ros.navigation.matching import match
+from ppd_ros.navigation.places import Places, survey
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.simulator import State
 from ppd_ros.physics.world import ABSENT
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import warp as wp
 
-from ppd_ros.control.heap import Heap, pop, push
 from ppd_ros.control.hops import Query, corners_of, hop, slack_at, slide, span_of
-from ppd_ros.model.roadmap import Graph, way
+from ppd_ros.navigation.heap import Heap, pop, push
+from ppd_ros.navigation.roadmap import Graph, way
 from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import FAR, gap_between, wrapped
 from ppd_ros.physics.world import Geometry

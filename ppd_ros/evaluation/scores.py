@@ -10,8 +10,6 @@ import shapely
 from scipy.optimize import linear_sum_assignment
 
 from ppd_ros.bags.recording import Recording
-from ppd_ros.control.parameters import NodeSettings
-from ppd_ros.control.supervision.state import RUNNING
 from ppd_ros.evaluation.cleaning import SURE, CleanTrack
 from ppd_ros.evaluation.following import Comparison, Prediction, compare
 from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Motion, clean_tracks, resample, streaks
@@ -22,6 +20,8 @@ from ppd_ros.scene.overlap import first_overlap, least_gap
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import Run
 from ppd_ros.scene.text import listed
+from ppd_ros.supervisor.parameters import NodeSettings
+from ppd_ros.supervisor.state import RUNNING
 
 ARRIVED = 0.02  # m and rad from where an object ends
 SHORTEST_TRIP = 0.05  # m for each object; a detour means nothing below it

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppd_ros.bags.recording import Recording
-from ppd_ros.control.supervision.state import RUNNING
 from ppd_ros.errors import PpdError
 from ppd_ros.evaluation.cleaning import CleanTrack
 from ppd_ros.evaluation.motion import STEP, Motion, resample, streaks, unbroken
 from ppd_ros.model.model import Model
 from ppd_ros.scene.text import quoted
+from ppd_ros.supervisor.state import RUNNING
 
 STANDING = 0.5  # s at rest after which a room has stopped
 LONGEST_COAST = 2.0  # s for bases to stop once the node has

@@ -9,8 +9,8 @@ import warp as wp
 
 from ppd_ros.model.guide import Aim, dock, in_funnel, in_place, travel
 from ppd_ros.model.orbits import orbit
-from ppd_ros.model.places import Places
-from ppd_ros.model.roadmap import Graph, Roadmap
+from ppd_ros.navigation.places import Places
+from ppd_ros.navigation.roadmap import Graph, Roadmap
 from ppd_ros.physics.contacts import Contact
 from ppd_ros.physics.drives import Base
 from ppd_ros.physics.gaps import WALL, cross

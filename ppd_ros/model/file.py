@@ -13,12 +13,12 @@ from safetensors.torch import load, load_file, save
 from torch import nn
 
 from ppd_ros.errors import PpdError
-from ppd_ros.model.arrangements import Arrangement
-from ppd_ros.model.clusters import Clusters
-from ppd_ros.model.destination import DestinationNetwork
-from ppd_ros.model.free_arrangements import FreeArrangement
+from ppd_ros.layouts.arrangements import Arrangement
+from ppd_ros.layouts.clusters import Clusters
+from ppd_ros.layouts.destination import DestinationNetwork
+from ppd_ros.layouts.free_arrangements import FreeArrangement
+from ppd_ros.layouts.placement import PlacementNetwork
 from ppd_ros.model.model import Model
-from ppd_ros.model.placement import PlacementNetwork
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.model.stored import FORMAT, KEY, read_description
@@ -74,7 +74,9 @@ def load_model(path: Path) -> Model:
         steering = PosterNetwork(scene) if description["recipe"] == "poster" else SteeringNetwork()
         destination, placers = DestinationNetwork(arrangements), tuple(map(PlacementNetwork, free))
         command = description["command"]
-        model = Model(scene, arrangements, destination, steering, command, free, placers)
+        model = Model(
+            scene, arrangements, destination, free, placers, steering=steering, command=command
+        )
         _networks(model).load_state_dict(tensors)
     except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise PpdError(f"{path} is damaged ({error}); train it again") from error

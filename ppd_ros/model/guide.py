@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warp as wp
 
-from ppd_ros.model.roadmap import Graph, way
+from ppd_ros.navigation.roadmap import Graph, way
 from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import FAR, cross, wrapped
 from ppd_ros.physics.world import Body, Geometry

@@ -10,8 +10,8 @@ from torch import nn
 from ppd_ros.model.aims import Aims, take_aim
 from ppd_ros.model.features import LINK, OWN, View, look
 from ppd_ros.model.impatience import Impatience
-from ppd_ros.model.places import Places
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.navigation.places import Places
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.simulator import State
 
 

@@ -10,7 +10,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 from rclpy.publisher import Publisher, PublisherEventCallbacks
 
-from ppd_ros.control.parameters import BaseSettings
+from ppd_ros.supervisor.parameters import BaseSettings
 
 TYPES = {"Twist": Twist, "TwistStamped": TwistStamped}
 ONLOOKERS = ("rosbag2_recorder", "_ros2cli")  # they subscribe in whatever type we publish

@@ -8,10 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppd_ros.control.parameters import Parameters
-from ppd_ros.control.supervision.health import ERROR, WARN
-from ppd_ros.control.supervision.state import describe
-from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.findings import Finding, publisher_findings, sensing_findings
 from ppd_ros.ros.heartbeat import ROSTER
@@ -23,6 +19,10 @@ from ppd_ros.ros.session import Session, ros_time
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.messages import POSE_TYPES
+from ppd_ros.supervisor.health import ERROR, WARN
+from ppd_ros.supervisor.parameters import Parameters
+from ppd_ros.supervisor.state import describe
+from ppd_ros.supervisor.supervisor import Supervisor
 
 OURS = ("tidy", "tidy_doctor")  # nodes that may publish commands, besides the watchdogs
 

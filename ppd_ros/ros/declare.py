@@ -9,7 +9,13 @@ from typing import Any
 from rcl_interfaces.msg import FloatingPointRange, IntegerRange, ParameterDescriptor
 from rclpy.node import Node
 
-from ppd_ros.control.parameters import OWN_TO_ROS, fields_of, read_settings, refuse_unknown, typed
+from ppd_ros.supervisor.parameters import (
+    OWN_TO_ROS,
+    fields_of,
+    read_settings,
+    refuse_unknown,
+    typed,
+)
 
 
 def given_parameters(node: Node) -> dict[str, Any]:

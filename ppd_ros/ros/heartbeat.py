@@ -10,9 +10,9 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool, String
 
-from ppd_ros.control.supervision.state import State
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.session import LATCHED
+from ppd_ros.supervisor.state import State
 
 HEARTBEAT = "tidy/heartbeat"  # a Bool each period: whether the bases are being commanded
 ROSTER = "tidy/bases"  # a latched String: JSON from each command topic to its message type

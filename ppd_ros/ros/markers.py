@@ -12,7 +12,7 @@ from std_msgs.msg import ColorRGBA
 from visualization_msgs.msg import Marker, MarkerArray
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervision.supervisor import Supervisor
+    from ppd_ros.supervisor.supervisor import Supervisor
 
 
 COLOURS = {

@@ -8,8 +8,6 @@ from collections.abc import Iterator
 import numpy as np
 from std_msgs.msg import Bool
 
-from ppd_ros.control.parameters import Parameters
-from ppd_ros.control.supervision.interlocks import Interlocks
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.checkup import Checkup
 from ppd_ros.ros.findings import Finding, nudge_findings
@@ -18,6 +16,8 @@ from ppd_ros.ros.session import Session
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.poses import difference, rotated
 from ppd_ros.scene.scene import Scene
+from ppd_ros.supervisor.interlocks import Interlocks
+from ppd_ros.supervisor.parameters import Parameters
 
 SPEED = 0.06  # m/s of any point of any footprint, unless the dead band is wider
 TRAVEL = 0.04  # m that a base is told to go, unless something is seen to go that far first

@@ -12,10 +12,10 @@ from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
-from ppd_ros.control.supervision.state import State
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.heartbeat import EXITING, HEARTBEAT
 from ppd_ros.ros.session import LATCHED, Session
+from ppd_ros.supervisor.state import State
 
 ANSWER_TIMEOUT = 10.0  # s; choosing a layout for a large room on a busy machine takes seconds
 GONE_AFTER = 5.0  # s without a heartbeat

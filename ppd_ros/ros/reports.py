@@ -11,16 +11,16 @@ from rclpy.node import Node
 from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
-from ppd_ros.control.supervision.health import ERROR, OK, WARN, Health
-from ppd_ros.control.supervision.state import State
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.markers import Markers
 from ppd_ros.ros.pace import Pace
 from ppd_ros.ros.recording import Recording
 from ppd_ros.ros.session import LATCHED
+from ppd_ros.supervisor.health import ERROR, OK, WARN, Health
+from ppd_ros.supervisor.state import State
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervision.supervisor import Supervisor
+    from ppd_ros.supervisor.supervisor import Supervisor
 
 DIAGNOSTICS_PERIOD = 1.0  # s, as REP 107 suggests
 MARKERS_PERIOD = 0.2  # s

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any
 
 from rclpy.node import Node
 
-from ppd_ros.control.parameters import (
+from ppd_ros.errors import PpdError
+from ppd_ros.model.stored import stored_scene
+from ppd_ros.ros.declare import declare, given_parameters
+from ppd_ros.ros.inputs import full_name
+from ppd_ros.ros.isolation import is_simulated
+from ppd_ros.scene.scene import Scene
+from ppd_ros.scene.scene_file import read_scene
+from ppd_ros.shipped import find_model
+from ppd_ros.supervisor.parameters import (
     CHANGEABLE,
     NodeSettings,
     Parameters,
@@ -20,17 +28,9 @@ from ppd_ros.control.parameters import (
     with_implied,
     without_wiring,
 )
-from ppd_ros.errors import PpdError
-from ppd_ros.model.stored import stored_scene
-from ppd_ros.ros.declare import declare, given_parameters
-from ppd_ros.ros.inputs import full_name
-from ppd_ros.ros.isolation import is_simulated
-from ppd_ros.scene.scene import Scene
-from ppd_ros.scene.scene_file import read_scene
-from ppd_ros.shipped import find_model
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervision.supervisor import Supervisor
+    from ppd_ros.supervisor.supervisor import Supervisor
 
 
 def find_scene(model: str, scene: str) -> Scene:
@@ -66,8 +66,8 @@ def supervise(node: Node) -> tuple[Supervisor, Parameters]:
 
     import torch
 
-    from ppd_ros.control.supervision.supervisor import Supervisor
     from ppd_ros.model.file import load_model
+    from ppd_ros.supervisor.supervisor import Supervisor
 
     torch.set_num_threads(1)  # one room is too small to share out, and waiting threads jitter
     model = load_model(path) if path else None

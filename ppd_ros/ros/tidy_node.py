@@ -19,8 +19,6 @@ from rclpy.parameter import Parameter
 from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
-from ppd_ros.control.parameters import CHANGEABLE, NodeSettings, Parameters, read_settings
-from ppd_ros.control.supervision.state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.bases import Bases
 from ppd_ros.ros.declare import given_parameters
@@ -31,9 +29,11 @@ from ppd_ros.ros.recording import Recording
 from ppd_ros.ros.reports import Reports, StateTopic
 from ppd_ros.ros.session import Session, ros_time, run_node
 from ppd_ros.ros.startup import supervise
+from ppd_ros.supervisor.parameters import CHANGEABLE, NodeSettings, Parameters, read_settings
+from ppd_ros.supervisor.state import State, describe
 
 if TYPE_CHECKING:
-    from ppd_ros.control.supervision.supervisor import Supervisor
+    from ppd_ros.supervisor.supervisor import Supervisor
 
 LOOKS_PER_STEP = 4  # bases whose subscribers are looked up in one period
 # s. The executor gives up Python's lock for every message, and while recovery plans in its thread

@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool, String
 
-from ppd_ros.control.parameters import BaseSettings
 from ppd_ros.ros.bases import ZERO, Base
 from ppd_ros.ros.declare import declare_settings
 from ppd_ros.ros.heartbeat import HEARTBEAT, ROSTER
 from ppd_ros.ros.session import LATCHED, Session, run_node
 from ppd_ros.sensing.settings import check_settings, setting
+from ppd_ros.supervisor.parameters import BaseSettings
 
 PERIOD = 0.025  # s between looks at the heartbeat
 BURST = 1.0  # s of zeros; after that the bases are free for teleoperation

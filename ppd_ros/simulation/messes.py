@@ -6,8 +6,8 @@ import numpy as np
 import torch
 import warp as wp
 
-from ppd_ros.model.places import Places, survey
-from ppd_ros.model.roadmap import Graph, Roadmap, way
+from ppd_ros.navigation.places import Places, survey
+from ppd_ros.navigation.roadmap import Graph, Roadmap, way
 from ppd_ros.physics.drives import planar
 from ppd_ros.physics.gaps import FAR, gap_to_all
 from ppd_ros.physics.launch import launch

@@ -12,8 +12,6 @@ import numpy as np
 from ppd_ros.control.controller import Controller, Options
 from ppd_ros.control.progress import Effort
 from ppd_ros.control.sensed import Sensed
-from ppd_ros.control.supervision.settings import SupervisorSettings
-from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.model.model import Model
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.scene import Response
@@ -21,6 +19,8 @@ from ppd_ros.scene.tables import Run
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import AT_REST, play
+from ppd_ros.supervisor.settings import SupervisorSettings
+from ppd_ros.supervisor.supervisor import Supervisor
 
 BATCH = 700  # objects at once: enough to hide Python's cost, and few wait long for a slow run
 LONGEST_RUN = 3600.0  # s; a run that gets nowhere ends as blocked long before

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppd_ros.control.supervision.state import State
-from ppd_ros.control.supervision.supervisor import Commands, Supervisor
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.tables import Run
 from ppd_ros.sensing.messages import StampedPose
 from ppd_ros.simulation.room import SimulatedRoom
+from ppd_ros.supervisor.state import State
+from ppd_ros.supervisor.supervisor import Commands, Supervisor
 
 READY_WITHIN = 10.0  # s; slow sources take this long to be trusted
 LONGEST_RUN = 120.0  # s

@@ -11,8 +11,8 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from ppd_ros.model.arrangements import ALIKE, errors, nearest_order, tolerances
-from ppd_ros.model.clusters import Clusters, misfit, tries
+from ppd_ros.layouts.arrangements import ALIKE, errors, nearest_order, tolerances
+from ppd_ros.layouts.clusters import Clusters, misfit, tries
 from ppd_ros.scene.poses import relative, sizes
 from ppd_ros.scene.scene import Scene
 

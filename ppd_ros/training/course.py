@@ -14,10 +14,10 @@ from torch import Tensor, nn
 from ppd_ros.diffusion import algorithms
 from ppd_ros.diffusion.messes import fixed
 from ppd_ros.diffusion.paths import reversed_untidying, straight_line
-from ppd_ros.model.matching import match
-from ppd_ros.model.places import Places, survey
-from ppd_ros.model.roadmap import Roadmap
 from ppd_ros.model.steering import Steering
+from ppd_ros.navigation.matching import match
+from ppd_ros.navigation.places import Places, survey
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.simulator import Simulator, State
 from ppd_ros.physics.world import DRIVEN, STILL, World
 from ppd_ros.simulation.messes import pick, scatter

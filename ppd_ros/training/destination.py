@@ -12,10 +12,10 @@ from scipy.optimize import linear_sum_assignment
 from ppd_ros.diffusion import algorithms
 from ppd_ros.diffusion.messes import fixed
 from ppd_ros.diffusion.paths import straight_line
-from ppd_ros.model.arrangements import Arrangement
-from ppd_ros.model.destination import STEPS, DestinationNetwork, encode, free_flight
-from ppd_ros.model.free_arrangements import FreeArrangement
-from ppd_ros.model.placement import PlacementNetwork
+from ppd_ros.layouts.arrangements import Arrangement
+from ppd_ros.layouts.destination import STEPS, DestinationNetwork, encode, free_flight
+from ppd_ros.layouts.free_arrangements import FreeArrangement
+from ppd_ros.layouts.placement import PlacementNetwork
 from ppd_ros.scene.poses import difference
 from ppd_ros.scene.scene import Scene
 

@@ -9,9 +9,9 @@ import numpy as np
 import shapely
 from scipy.spatial.distance import pdist
 
-from ppd_ros.model.arrangements import ALIKE, FEWEST_TO_BLEND, ROUGH, Arrangement, linked
-from ppd_ros.model.clusters import Clusters
-from ppd_ros.model.free_arrangements import WIDEST_BLEND, FreeArrangement
+from ppd_ros.layouts.arrangements import ALIKE, FEWEST_TO_BLEND, ROUGH, Arrangement, linked
+from ppd_ros.layouts.clusters import Clusters
+from ppd_ros.layouts.free_arrangements import WIDEST_BLEND, FreeArrangement
 from ppd_ros.scene.scene import Scene
 from ppd_ros.training.clustering import find_clusters, fit
 from ppd_ros.training.independence import FEWEST_EXAMPLES, independent

@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 from scipy.stats import differential_entropy
 
-from ppd_ros.model.free_arrangements import FreeArrangement
+from ppd_ros.layouts.free_arrangements import FreeArrangement
 from ppd_ros.scene.poses import relative, wrap
 
 PLACEMENTS = 1500  # that are looked at, if there are examples enough

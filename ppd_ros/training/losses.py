@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import smooth_l1_loss
 
 from ppd_ros.model.aims import Aims
-from ppd_ros.model.places import Places
+from ppd_ros.navigation.places import Places
 from ppd_ros.physics.simulator import State
 from ppd_ros.physics.world import World
 

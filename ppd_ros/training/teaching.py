@@ -13,11 +13,11 @@ import numpy as np
 import torch
 
 from ppd_ros.control.controller import Options
-from ppd_ros.model.arrangements import find_arrangements
-from ppd_ros.model.destination import DestinationNetwork
+from ppd_ros.layouts.arrangements import find_arrangements
+from ppd_ros.layouts.destination import DestinationNetwork
+from ppd_ros.layouts.placement import PlacementNetwork
 from ppd_ros.model.file import load_steering
 from ppd_ros.model.model import Model
-from ppd_ros.model.placement import PlacementNetwork
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.scene import Layouts, Scene
@@ -107,7 +107,7 @@ class Teaching:
         self._follow("destination", train_destination(scene, arrangements, network, samples))
         for each, placer in zip(free, placers, strict=True):
             self._follow("placement", train_placement(scene, each, placer, samples, self._rng))
-        return Model(scene, arrangements, network, steering, "", free, placers)
+        return Model(scene, arrangements, network, free, placers, steering=steering)
 
     def _round(self, trainer: Trainer, stop: float) -> Iterator[float]:
         began = time.monotonic()

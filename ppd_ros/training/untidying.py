@@ -8,12 +8,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from ppd_ros.control.shield import Allowance, Shield
 from ppd_ros.diffusion.paths import Trajectory
-from ppd_ros.model.matching import match
 from ppd_ros.model.steering import Steering
+from ppd_ros.navigation.matching import match
 from ppd_ros.physics.simulator import Simulator, State
 from ppd_ros.physics.world import DRIVEN
+from ppd_ros.safety.shield import Allowance, Shield
 
 STEPS_OUT = 12  # for bodies to leave places that have a straight approach
 MATCH_EVERY = 8  # steps

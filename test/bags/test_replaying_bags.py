@@ -5,10 +5,10 @@ import json
 import pytest
 from staging import EPOCH, pose_message, record, text_message, twist_message
 
-from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.model.file import load_model
 from ppd_ros.sensing.messages import read_pose
 from ppd_ros.simulation.room import SimulatedRoom
+from ppd_ros.supervisor.supervisor import Supervisor
 
 
 @pytest.fixture(scope="module")

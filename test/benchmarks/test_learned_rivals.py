@@ -14,7 +14,7 @@ from benchmarks.rivals.cold_following import follow, timetable
 from benchmarks.rivals.examples import Coding, Families
 from benchmarks.rivals.policy_demonstrations import chunks
 from benchmarks.rivals.policy_sight import Sight, turned
-from ppd_ros.model.arrangements import errors
+from ppd_ros.layouts.arrangements import errors
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.poses import difference
 

@@ -10,12 +10,12 @@ from geometry_msgs.msg import Twist
 from nav_msgs.msg import Odometry
 from std_msgs.msg import Bool
 
-from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.ros.findings import nudge_findings, sensing_findings
 from ppd_ros.ros.session import LATCHED
 from ppd_ros.scene.poses import transform
 from ppd_ros.scene.scene_file import read_scene
 from ppd_ros.sensing.source import Reading
+from ppd_ros.supervisor.supervisor import Supervisor
 
 SCENE = """
 format: 1

@@ -11,7 +11,7 @@ from bench import Room
 # The node, with a supervisor that fails once SIGUSR1 has come.
 FAILING = """
 import signal, sys
-from ppd_ros.control.supervision.supervisor import Supervisor
+from ppd_ros.supervisor.supervisor import Supervisor
 from ppd_ros.ros import tidy_node
 signal.signal(signal.SIGUSR1, lambda *_: setattr(Supervisor, "step", None))
 sys.exit(tidy_node.main())

@@ -1,14 +1,14 @@
 import pytest
 
-from ppd_ros.control.parameters import (
+from ppd_ros.errors import PpdError
+from ppd_ros.ros.params_file import read_params_file
+from ppd_ros.shipped import shipped
+from ppd_ros.supervisor.parameters import (
     parameter_fields,
     read_parameters,
     with_implied,
     without_wiring,
 )
-from ppd_ros.errors import PpdError
-from ppd_ros.ros.params_file import read_params_file
-from ppd_ros.shipped import shipped
 
 NAMES = ("table_1", "chair_1")
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from ppd_ros.control.supervision.settings import SupervisorSettings
 from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.filtering import Motion
 from ppd_ros.sensing.following import Following
 from ppd_ros.sensing.tracking import Tracker
+from ppd_ros.supervisor.settings import SupervisorSettings
 
 REST = 1.0  # s between attempts to move a stalled base, so that its motors do not strain
 STRIKES = 2  # one wrong move may be a push; a second is the base, and each one risks contact

@@ -13,12 +13,6 @@ from typing import Any
 
 import numpy as np
 
-from ppd_ros.control.supervision.health import OK, Health, object_health, too_coarse
-from ppd_ros.control.supervision.interlocks import Interlocks
-from ppd_ros.control.supervision.run import Request, Tidying
-from ppd_ros.control.supervision.settings import SupervisorSettings
-from ppd_ros.control.supervision.setup import aiming_closer, make_controller, with_real_bases
-from ppd_ros.control.supervision.state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
 from ppd_ros.scene.poses import difference, sizes
@@ -31,6 +25,12 @@ from ppd_ros.sensing.source import Reading
 from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.sensing.sources import Sources
 from ppd_ros.sensing.tracking import Tracker
+from ppd_ros.supervisor.health import OK, Health, object_health, too_coarse
+from ppd_ros.supervisor.interlocks import Interlocks
+from ppd_ros.supervisor.run import Request, Tidying
+from ppd_ros.supervisor.settings import SupervisorSettings
+from ppd_ros.supervisor.setup import aiming_closer, make_controller, with_real_bases
+from ppd_ros.supervisor.state import State, describe
 
 Commands = dict[int, tuple[float, float, float]]  # by object: forward, left [m/s], turn [rad/s]
 

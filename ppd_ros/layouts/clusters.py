@@ -12,7 +12,7 @@ import numpy as np
 import shapely
 from scipy.spatial import KDTree
 
-from ppd_ros.model.arrangements import errors, tolerances
+from ppd_ros.layouts.arrangements import errors, tolerances
 from ppd_ros.scene.poses import compose, sizes, transform
 from ppd_ros.scene.scene import Scene
 

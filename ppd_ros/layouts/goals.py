@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ppd_ros.errors import PpdError
-from ppd_ros.model.arrangements import Arrangement, errors, nearest_order
-from ppd_ros.model.judge import Family, Verdict, judge
+from ppd_ros.layouts.arrangements import Arrangement, errors, nearest_order
+from ppd_ros.layouts.judge import Family, Verdict, judge
+from ppd_ros.layouts.repertoire import Repertoire
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.scene import Scene
-
-if TYPE_CHECKING:
-    from ppd_ros.model.model import Model
 
 SETTLED = 2.0  # tolerances within which an object counts as at its place already
 # A room that has only been used is loosely like its layout: most objects within these.
@@ -34,26 +31,26 @@ class Goal:
 
 
 def goals(
-    model: Model,
+    known: Repertoire,
     poses: np.ndarray,
     rng: np.random.Generator,
     label: str | None = None,
     pinned: np.ndarray | None = None,
 ) -> Iterator[Goal]:
     """Layouts free of overlap: the one that the room is close to, then samples from M."""
-    scene, seen = model.scene, np.isfinite(poses[:, 0])
+    scene, seen = known.scene, np.isfinite(poses[:, 0])
     pinned = np.zeros_like(seen) if pinned is None else pinned
-    nearest, free = model.judge(poses, label, ignored=pinned), seen & ~pinned
+    nearest, free = known.judge(poses, label, ignored=pinned), seen & ~pinned
     if nearest.tidy or (_is_close(scene, nearest, free) and _fits(scene, nearest.places, free)):
         yield Goal(nearest.label, nearest.places, free & (nearest.excess <= SETTLED))
-    if pinned.any() and (anchored := model.judge(poses, label, ignored=~pinned)).tidy:
+    if pinned.any() and (anchored := known.judge(poses, label, ignored=~pinned)).tidy:
         places = anchored.places[nearest_order(scene, poses, anchored.places, power=0.5)]
         if _fits(scene, places, seen):
             yield Goal(anchored.label, places, pinned)
     found = False
-    for draw, which in enumerate(_draws(model, poses, rng, label)):
-        each = model.families[which]
-        layout = model.draw(which, poses, rng, min(1, draw / FRESH_DRAWS))
+    for draw, which in enumerate(_draws(known, poses, rng, label)):
+        each = known.families[which]
+        layout = known.draw(which, poses, rng, min(1, draw / FRESH_DRAWS))
         places = layout[nearest_order(scene, poses, layout)]
         if find_overlap(scene, places) is None and judge(scene, [each], layout).tidy:
             found = True
@@ -75,16 +72,16 @@ def _fits(scene: Scene, places: np.ndarray, present: np.ndarray) -> bool:
 
 
 def _draws(
-    model: Model, poses: np.ndarray, rng: np.random.Generator, label: str | None
+    known: Repertoire, poses: np.ndarray, rng: np.random.Generator, label: str | None
 ) -> list[int]:
     """Families as often as the examples show them. The first is its label's nearest."""
-    choices = [k for k in model.labelled(label) if model.families[k].count]
-    counts = np.array([model.families[k].count for k in choices])
+    choices = [k for k in known.labelled(label) if known.families[k].count]
+    counts = np.array([known.families[k].count for k in choices])
     draws = rng.choice(choices, MOST_DRAWS, p=counts / counts.sum()).tolist()
-    if drawn := model.families[draws[0]].label:
+    if drawn := known.families[draws[0]].label:
         draws[0] = min(
-            set(choices) & set(model.labelled(drawn)),
-            key=lambda k: _effort(model.scene, model.families[k], poses),
+            set(choices) & set(known.labelled(drawn)),
+            key=lambda k: _effort(known.scene, known.families[k], poses),
         )
     return draws
 

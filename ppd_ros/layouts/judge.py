@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppd_ros.model.arrangements import Arrangement, errors, nearest_order, tolerances
-from ppd_ros.model.free_arrangements import FreeArrangement
+from ppd_ros.layouts.arrangements import Arrangement, errors, nearest_order, tolerances
+from ppd_ros.layouts.free_arrangements import FreeArrangement
 from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 

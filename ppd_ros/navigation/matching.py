@@ -9,8 +9,8 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from ppd_ros.model.places import Places
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.navigation.places import Places
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.world import DRIVEN, World
 
 ROUTED_GROUP = 40  # larger groups of like objects are matched by straight distances

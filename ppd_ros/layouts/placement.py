@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ppd_ros.model.destination import STEPS, fly
-from ppd_ros.model.free_arrangements import FreeArrangement
+from ppd_ros.layouts.destination import STEPS, fly
+from ppd_ros.layouts.free_arrangements import FreeArrangement
 
 NEIGHBOURS = 4
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import torch
 
-from ppd_ros.model.places import Places
+from ppd_ros.navigation.places import Places
 from ppd_ros.physics.simulator import State
 from ppd_ros.physics.world import World
 

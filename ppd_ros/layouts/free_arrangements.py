@@ -11,8 +11,8 @@ import shapely
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial import KDTree
 
-from ppd_ros.model.arrangements import FEWEST_TO_BLEND, LINK_SPACINGS, nearest_in_hull
-from ppd_ros.model.clusters import Clusters
+from ppd_ros.layouts.arrangements import FEWEST_TO_BLEND, LINK_SPACINGS, nearest_in_hull
+from ppd_ros.layouts.clusters import Clusters
 from ppd_ros.scene.poses import difference
 from ppd_ros.scene.scene import Scene
 

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from ppd_ros.control.supervision.settings import SupervisorSettings
 from ppd_ros.errors import PpdError
 from ppd_ros.sensing.settings import check_settings, setting
 from ppd_ros.sensing.source_settings import SourceSettings
+from ppd_ros.supervisor.settings import SupervisorSettings
 
 Settings = TypeVar("Settings")
 

@@ -7,9 +7,6 @@ import numpy as np
 import pytest
 import shapely
 
-from ppd_ros.control.supervision.health import ERROR, OK, STALE
-from ppd_ros.control.supervision.settings import SupervisorSettings
-from ppd_ros.control.supervision.supervisor import Supervisor
 from ppd_ros.errors import PpdError
 from ppd_ros.model.file import load_model
 from ppd_ros.scene.overlap import least_gap
@@ -24,6 +21,9 @@ from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import Loop, play
 from ppd_ros.simulation.walkers import RADIUS, Walker
+from ppd_ros.supervisor.health import ERROR, OK, STALE
+from ppd_ros.supervisor.settings import SupervisorSettings
+from ppd_ros.supervisor.supervisor import Supervisor
 
 NOISELESS = {"position_noise": 0.0, "yaw_noise": 0.0}
 

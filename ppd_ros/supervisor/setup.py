@@ -7,9 +7,9 @@ import dataclasses
 import numpy as np
 
 from ppd_ros.control.controller import Controller, Options
-from ppd_ros.control.supervision.settings import SupervisorSettings
 from ppd_ros.model.model import Model
 from ppd_ros.scene.scene import Response, Scene
+from ppd_ros.supervisor.settings import SupervisorSettings
 
 
 def with_real_bases(scene: Scene, settings: SupervisorSettings) -> Scene:

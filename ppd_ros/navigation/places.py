@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 import warp as wp
 
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.drives import planar, rotated
 from ppd_ros.physics.gaps import closest, gap_to_all
 from ppd_ros.physics.launch import launch

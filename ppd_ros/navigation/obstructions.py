@@ -8,8 +8,8 @@ from functools import lru_cache
 import numpy as np
 import shapely
 
-from ppd_ros.model.goals import Goal, goals
-from ppd_ros.model.model import Model
+from ppd_ros.layouts.goals import Goal, goals
+from ppd_ros.layouts.repertoire import Repertoire
 from ppd_ros.scene.footprint import Part
 from ppd_ros.scene.scene import ObjectType, Scene
 
@@ -22,12 +22,16 @@ class Choice:
 
 
 def choose(
-    model: Model, poses: np.ndarray, pinned: np.ndarray, label: str | None, rng: np.random.Generator
+    known: Repertoire,
+    poses: np.ndarray,
+    pinned: np.ndarray,
+    label: str | None,
+    rng: np.random.Generator,
 ) -> Choice:
     """The best goal that nothing rules out; failing that, the best, with its obstruction."""
-    scene = model.scene
+    scene = known.scene
     driven, first = np.isfinite(poses[:, 0]) & ~pinned, None
-    for goal in goals(model, poses, rng, label, pinned):
+    for goal in goals(known, poses, rng, label, pinned):
         # An object that stands at its place already shows that the place can be had.
         covering = np.where(goal.settled & driven, -1, _covering(scene, poses, pinned, goal.places))
         taken = covering >= 0

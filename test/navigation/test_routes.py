@@ -3,9 +3,9 @@ import pytest
 import shapely
 from small_rooms import kind, scene_of
 
-from ppd_ros.model.matching import match
-from ppd_ros.model.places import survey
-from ppd_ros.model.roadmap import Roadmap
+from ppd_ros.navigation.matching import match
+from ppd_ros.navigation.places import survey
+from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.world import World
 
 DISC = kind("disc", 0.2)

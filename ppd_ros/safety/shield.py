@@ -12,7 +12,13 @@ from dataclasses import dataclass
 import torch
 import warp as wp
 
-from ppd_ros.control.sweeps import (
+from ppd_ros.physics.contacts import BodyTree
+from ppd_ros.physics.drives import limited
+from ppd_ros.physics.frames import ROOM, Frame, origin_of, turned_back
+from ppd_ros.physics.gaps import WALL, cross, may_meet, near, separation, witness_of
+from ppd_ros.physics.launch import launch
+from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, Geometry, World
+from ppd_ros.safety.sweeps import (
     SAMPLES,
     Limits,
     Sweep,
@@ -23,12 +29,6 @@ from ppd_ros.control.sweeps import (
     sweep_error,
     sweep_of,
 )
-from ppd_ros.physics.contacts import BodyTree
-from ppd_ros.physics.drives import limited
-from ppd_ros.physics.frames import ROOM, Frame, origin_of, turned_back
-from ppd_ros.physics.gaps import WALL, cross, may_meet, near, separation, witness_of
-from ppd_ros.physics.launch import launch
-from ppd_ros.physics.world import ABSENT, DRIVEN, PERSON, Geometry, World
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 

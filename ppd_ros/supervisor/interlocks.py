@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 
 from ppd_ros.control.sensed import MAX_PEOPLE
-from ppd_ros.control.supervision.settings import SupervisorSettings
 from ppd_ros.sensing.people import People
+from ppd_ros.supervisor.settings import SupervisorSettings
 
 
 class Interlocks:

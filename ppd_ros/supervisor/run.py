@@ -10,15 +10,15 @@ import shapely
 
 from ppd_ros.control.controller import Controller
 from ppd_ros.control.sensed import Sensed
-from ppd_ros.control.supervision.bases import Bases
-from ppd_ros.control.supervision.health import TIGHT, too_coarse
-from ppd_ros.control.supervision.settings import SupervisorSettings
-from ppd_ros.control.supervision.state import State, describe
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
 from ppd_ros.sensing.filtering import Motion
 from ppd_ros.sensing.plausibility import impossible
 from ppd_ros.sensing.tracking import Tracker
+from ppd_ros.supervisor.bases import Bases
+from ppd_ros.supervisor.health import TIGHT, too_coarse
+from ppd_ros.supervisor.settings import SupervisorSettings
+from ppd_ros.supervisor.state import State, describe
 
 RESUME_AFTER = 0.3  # s without a fault; a source that flickers must not jerk the room about
 SETTLE, LONGEST_SETTLE = 0.8, 4.0  # s at rest before the verdict, and the longest wait for rest

@@ -9,10 +9,10 @@ import shapely
 import torch
 from small_rooms import kind, scene_of
 
-from ppd_ros.control.clearances import LEAST
-from ppd_ros.control.shield import Allowance, Shield
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.world import World
+from ppd_ros.safety.clearances import LEAST
+from ppd_ros.safety.shield import Allowance, Shield
 from ppd_ros.scene.footprint import Footprint, Part, convex_pieces
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.poses import transform

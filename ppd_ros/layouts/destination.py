@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 
 from ppd_ros.diffusion import algorithms
-from ppd_ros.model.arrangements import (
+from ppd_ros.layouts.arrangements import (
     MOST_WAYS,
     Arrangement,
     nearest_order,

@@ -9,9 +9,9 @@ import shapely
 from small_rooms import kind, layouts_of, scene_of
 
 from ppd_ros.control.controller import Options
-from ppd_ros.model.arrangements import find_arrangements
+from ppd_ros.layouts.arrangements import find_arrangements
+from ppd_ros.layouts.judge import judge
 from ppd_ros.model.file import load_model, save_model
-from ppd_ros.model.judge import judge
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.shipped import shipped
 from ppd_ros.simulation.messes import messes

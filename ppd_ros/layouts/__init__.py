@@ -1,0 +1,1 @@
+"""What tidy is: learning it, choosing a layout, and judging a room."""

@@ -1,0 +1,1 @@
+"""Routes round obstacles, which object takes which place, and who goes first."""

@@ -1,0 +1,1 @@
+"""The shield, and every limit on a command."""
