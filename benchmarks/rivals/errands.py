@@ -8,7 +8,7 @@ import warp as wp
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.playing import SAMPLE_GAP
-from ppd_ros.navigation.roadmap import Graph, Roadmap, way
+from ppd_ros.navigation.roadmap import Graph, Roadmap, best_route
 from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import FAR, gap_to_all, wrapped
 from ppd_ros.physics.launch import launch
@@ -37,7 +37,7 @@ class Route:
 def route_to(
     g: Geometry, graph: Graph, i: int, start: wp.vec2, place: wp.vec2, to_go: wp.array[wp.vec2]
 ) -> Route:
-    found = way(g, graph, g.bodies[i], start, place, to_go)
+    found = best_route(g, graph, g.bodies[i], start, place, to_go)
     rest = found.length - wp.length(found.waypoint - start)
     return Route(found.waypoint, wp.where(found.direct == 1, 0.0, rest))
 

@@ -12,7 +12,7 @@ from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
     from ppd_ros.ros.remote import Remote
-    from ppd_ros.supervisor.state import State
+    from ppd_ros.supervisor.state import RunState
 
 LINE_PERIOD = 2.0  # s between lines of progress where they cannot overwrite each other
 
@@ -49,7 +49,7 @@ def require_ros() -> None:
         ) from error
 
 
-def tidy(remote: Remote, patience: float) -> State:
+def tidy(remote: Remote, patience: float) -> RunState:
     """Starts a run and prints its progress. However this is cut short, the room is stopped."""
     if remote.running:
         raise PpdError(f"a run is under way ({remote.state}); stop it first")
@@ -61,7 +61,7 @@ def tidy(remote: Remote, patience: float) -> State:
         raise
 
 
-def _show(remote: Remote) -> State:
+def _show(remote: Remote) -> RunState:
     shown, shown_at = "", 0.0
     for state in remote.follow():
         if sys.stdout.isatty():

@@ -6,7 +6,7 @@ import warp as wp
 
 from ppd_ros.control.hops import Query, corners_of, hop, slack_at, slide, span_of
 from ppd_ros.navigation.heap import Heap, pop, push
-from ppd_ros.navigation.roadmap import Graph, way
+from ppd_ros.navigation.roadmap import Graph, best_route
 from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import FAR, gap_between, wrapped
 from ppd_ros.physics.world import Geometry
@@ -66,7 +66,9 @@ def _is_refuge(g: Geometry, q: Query, pose: wp.vec3) -> bool:
 def _estimate(g: Geometry, graph: Graph, q: Query, s: Scratch, node: int, pose: wp.vec3) -> float:
     cell = node // HEADINGS
     if q.has_target == 1 and s.estimates[cell] == 0.0:
-        cost = way(g, graph, g.bodies[q.body], planar(pose), planar(q.target), q.to_go).length
+        cost = best_route(
+            g, graph, g.bodies[q.body], planar(pose), planar(q.target), q.to_go
+        ).length
         s.estimates[cell] = cost + 1.0e-3
     return GREED * s.estimates[cell]
 

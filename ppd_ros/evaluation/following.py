@@ -14,7 +14,7 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ppd_ros.bags.logs import Track
-from ppd_ros.evaluation.motion import STEP, Motion, side_by_side
+from ppd_ros.evaluation.motion import STEP, Movement, side_by_side
 from ppd_ros.evaluation.responses import DELAY, GAIN, LAG, LOSS, USUAL, Evidence
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.poses import rotated, wrap
@@ -54,10 +54,10 @@ class Comparison:
 
 
 def compare(
-    scene: Scene, commands: Sequence[Track], motions: Iterable[Motion]
+    scene: Scene, commands: Sequence[Track], motions: Iterable[Movement]
 ) -> Iterator[Comparison]:
     """One for each of `motions`. A step of D costs much the same for many bases as for a few."""
-    batch: list[Motion] = []
+    batch: list[Movement] = []
     for motion in motions:
         longest = max(len(each.times) for each in (*batch, motion))
         if batch and longest * (len(batch) + 1) * len(scene.names) > BATCH:
@@ -71,7 +71,7 @@ def compare(
 class _Batch:
     """Several stretches side by side, as if they were one room with that many more bases."""
 
-    def __init__(self, scene: Scene, commands: Sequence[Track], motions: list[Motion]) -> None:
+    def __init__(self, scene: Scene, commands: Sequence[Track], motions: list[Movement]) -> None:
         self._scene, self._count = scene, len(motions)
         self._motion = motion = side_by_side(motions)
         self._totals = [

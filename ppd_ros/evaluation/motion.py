@@ -25,7 +25,7 @@ _VALUE, _SLOPE, _ = np.linalg.pinv(np.vander(_OFFSETS, 3, increasing=True))
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class Movement:
     """Arrays are (samples, objects, 3). An object that was never seen is NaN."""
 
     times: np.ndarray  # (samples,) [s]
@@ -64,7 +64,7 @@ def clean_tracks(recording: Recording) -> list[CleanTrack]:
     return [clean(track, source.quiet_at_rest, recording.duration) for track, source in pairs]
 
 
-def resample(tracks: Sequence[CleanTrack], begin: float, end: float) -> Motion:
+def resample(tracks: Sequence[CleanTrack], begin: float, end: float) -> Movement:
     """From `begin` to `end` [s]. Later poses are not looked at: they may follow a leap."""
     times = begin + STEP * np.arange(max(int((end - begin) / STEP), 1) + 1)
     points = (times[:, None] + STEP * (np.arange(AVERAGED) - (AVERAGED - 1) / 2) / AVERAGED).ravel()
@@ -80,15 +80,15 @@ def resample(tracks: Sequence[CleanTrack], begin: float, end: float) -> Motion:
             sensed[:, index, axis] = fine.reshape(-1, AVERAGED).mean(axis=1)
         seen[:, index] = np.searchsorted(each.dropouts.ravel(), times) % 2 == 0
         noise[index] = each.noise * np.sqrt(np.clip(each.period / STEP, 1 / AVERAGED, 1.0))
-    return Motion(times, sensed, seen, noise)
+    return Movement(times, sensed, seen, noise)
 
 
-def side_by_side(motions: Sequence[Motion]) -> Motion:
+def side_by_side(motions: Sequence[Movement]) -> Movement:
     """As one, from time 0, with the objects of all. Those of shorter ones stay on, unseen."""
     longest = max(len(motion.times) for motion in motions)
     pads = [[(0, longest - len(motion.times)), (0, 0)] for motion in motions]
     pairs = list(zip(motions, pads, strict=True))
-    return Motion(
+    return Movement(
         STEP * np.arange(longest),
         np.concatenate([np.pad(each.sensed, [*pad, (0, 0)], "edge") for each, pad in pairs], 1),
         np.concatenate([np.pad(each.seen, pad) for each, pad in pairs], axis=1),

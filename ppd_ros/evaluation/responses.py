@@ -18,7 +18,7 @@ GLARING = 20.0  # standard errors from 1 at which a gain is worth giving, howeve
 
 
 @dataclass(frozen=True)
-class Following:
+class Obedience:
     """NaN where the base did not move enough, in that way, to tell."""
 
     gain: tuple[float, float, float]  # forward, left, turn
@@ -46,7 +46,7 @@ class Evidence:
         return values, covariance
 
 
-def conclude(runs: Sequence[Evidence]) -> tuple[list[list[Following]], list[Following]]:
+def conclude(runs: Sequence[Evidence]) -> tuple[list[list[Obedience]], list[Obedience]]:
     """How each base followed in each run, and over all of them."""
     usual, spread = USUAL.copy(), USUAL_SPREAD.copy()
     usual[LOSS], spread[LOSS] = _common_loss(runs), LOSS_SPREAD
@@ -73,7 +73,7 @@ def _common_loss(runs: Sequence[Evidence]) -> np.ndarray:
     return moment / information
 
 
-def _known(values: np.ndarray, covariance: np.ndarray) -> list[Following]:
+def _known(values: np.ndarray, covariance: np.ndarray) -> list[Obedience]:
     errors = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))[:, GAIN]
     sure = errors < np.maximum(GAIN_KNOWN, np.abs(values[:, GAIN] - 1) / GLARING)
     gains = np.where(sure, values[:, GAIN], np.nan)
@@ -81,4 +81,4 @@ def _known(values: np.ndarray, covariance: np.ndarray) -> list[Following]:
     timed = covariance[:, DELAY : LAG + 1, DELAY : LAG + 1].sum(axis=(1, 2)) < TIME_KNOWN**2
     times = np.where(timed[:, None], values[:, [DELAY, LAG]], np.nan)
     pairs = zip(gains.tolist(), times.tolist(), strict=True)
-    return [Following(tuple(gain), delay, lag) for gain, (delay, lag) in pairs]
+    return [Obedience(tuple(gain), delay, lag) for gain, (delay, lag) in pairs]

@@ -12,8 +12,8 @@ from scipy.optimize import linear_sum_assignment
 from ppd_ros.bags.recording import Recording
 from ppd_ros.evaluation.cleaning import SURE, CleanTrack
 from ppd_ros.evaluation.following import Comparison, Prediction, compare
-from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Motion, clean_tracks, resample, streaks
-from ppd_ros.evaluation.responses import Following, conclude
+from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Movement, clean_tracks, resample, streaks
+from ppd_ros.evaluation.responses import Obedience, conclude
 from ppd_ros.evaluation.spans import STANDING, Span, find_spans
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import first_overlap, least_gap
@@ -61,8 +61,8 @@ class Score:
 class Evaluation:
     recording: Recording
     scores: list[Score]
-    following: list[list[Following]]  # for each run, of each object
-    overall: list[Following]
+    following: list[list[Obedience]]  # for each run, of each object
+    overall: list[Obedience]
 
 
 def evaluate(recording: Recording, model: Model) -> Evaluation:
@@ -132,7 +132,7 @@ def _faults(
     scene: Scene,
     span: Span,
     request: NodeSettings,
-    motion: Motion,
+    motion: Movement,
     visible: np.ndarray,
     clearance: float,
     unseen: np.ndarray,
@@ -160,20 +160,20 @@ def _faults(
     return faults
 
 
-def _while_moving(poses: np.ndarray, motion: Motion) -> np.ndarray:
+def _while_moving(poses: np.ndarray, motion: Movement) -> np.ndarray:
     """Gaps do not change while the room stands, so a sample each second will do there."""
     each_second = np.arange(len(poses))[::-1] % round(1 / STEP) == 0
     return poses[motion.moving.any(axis=1) | each_second]
 
 
-def _time(motion: Motion, absent: np.ndarray) -> float:
+def _time(motion: Movement, absent: np.ndarray) -> float:
     final = motion.sensed[-LAST:].mean(axis=0)
     away = np.abs(motion.poses - final) > np.maximum(ARRIVED, SURE * motion.noise / 2)
     busy = np.flatnonzero(((away.any(axis=-1) | motion.moving) & ~absent).any(axis=1))
     return float(min(busy[-1] + 1, len(motion.times) - 1) * STEP) if len(busy) else 0.0
 
 
-def _travels(motion: Motion) -> np.ndarray:
+def _travels(motion: Movement) -> np.ndarray:
     """Noise would add to every step, so where an object all but stands, one chord replaces them."""
     travels = []
     speeds = np.linalg.norm(motion.velocities[..., :2], axis=-1)

@@ -10,7 +10,7 @@ import numpy as np
 from ppd_ros.bags.recording import Recording
 from ppd_ros.errors import PpdError
 from ppd_ros.evaluation.cleaning import CleanTrack
-from ppd_ros.evaluation.motion import STEP, Motion, resample, streaks, unbroken
+from ppd_ros.evaluation.motion import STEP, Movement, resample, streaks, unbroken
 from ppd_ros.model.model import Model
 from ppd_ros.scene.text import quoted
 from ppd_ros.supervisor.state import RUNNING
@@ -89,7 +89,7 @@ def _stopped(tracks: Sequence[CleanTrack], earliest: float, latest: float) -> fl
     return latest
 
 
-def _bouts(motion: Motion, is_tidy: Callable[[np.ndarray], bool]) -> Iterator[Span]:
+def _bouts(motion: Movement, is_tidy: Callable[[np.ndarray], bool]) -> Iterator[Span]:
     moves = streaks(motion.moving.any(axis=1))
     begin, final = None, len(motion.times) - 1
     for (first, last), resumed in zip(moves, [*moves[1:, 0], None], strict=False):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ppd_ros.bags.recording import Recording
 from ppd_ros.evaluation.cleaning import SURE
-from ppd_ros.evaluation.motion import STEP, Motion, clean_tracks, resample, streaks, unbroken
+from ppd_ros.evaluation.motion import STEP, Movement, clean_tracks, resample, streaks, unbroken
 from ppd_ros.scene.poses import difference
 
 SAME = np.array([0.02, 0.02, 0.04])  # m, m and rad; arrangements that differ by less are one
@@ -33,7 +33,7 @@ def find_stills(recording: Recording, seconds: float) -> list[Still]:
     return stills
 
 
-def _stills(motion: Motion, seconds: float) -> Iterator[Still]:
+def _stills(motion: Movement, seconds: float) -> Iterator[Still]:
     needed = max(round(seconds / STEP), 1)
     allowed = np.maximum(SAME / 2, SURE * motion.noise / 2)
     for first, last in streaks(~motion.moving.any(axis=1)):

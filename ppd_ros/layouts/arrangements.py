@@ -25,25 +25,25 @@ FEWEST_TO_BLEND = 4  # fewer examples do not show that what lies between them is
 NOISE = 0.25  # tolerances; smaller variation is put down to the hand that placed the objects
 ROUGH = 0.8  # tolerances
 MOST_KEPT = 200  # examples of a family, spread evenly over it
-MOST_WAYS = 8  # in which a family may vary
+MOST_COMPONENTS = 8  # in which a family may vary
 
 
 @dataclass(frozen=True)
 class Arrangement:
-    """Its layouts are `mean + code @ ways`, for blends of neighbouring rows of `codes`."""
+    """Its layouts are `mean + code @ components`, for blends of neighbouring rows of `codes`."""
 
     label: str
     count: int  # of examples; 0 for one that is tidy as it stands, but too rough to aim for
     mean: np.ndarray  # (objects, 3)
-    ways: np.ndarray  # (ways, objects, 3); one unit of a code is one standard deviation
-    codes: np.ndarray  # (examples kept, ways)
+    components: np.ndarray  # (components, objects, 3); one unit of a code is one standard deviation
+    codes: np.ndarray  # (examples kept, components)
 
     def layout(self, code: np.ndarray) -> np.ndarray:
-        return self.mean + np.tensordot(code, self.ways, axes=1)
+        return self.mean + np.tensordot(code, self.components, axes=1)
 
     @property
     def varies(self) -> bool:
-        return bool(len(self.ways))
+        return bool(len(self.components))
 
     def guesses(self, scene: Scene, poses: np.ndarray) -> np.ndarray:
         """The example with most places near objects, and the one with the nearest centre.
@@ -66,14 +66,14 @@ class Arrangement:
         code: np.ndarray,
         order: np.ndarray,
         error: np.ndarray,
-        say: np.ndarray,
+        weights: np.ndarray,
     ) -> np.ndarray:
         """The blend that best takes up each object's `error` from the place `order`."""
-        codes = self._codes_near(code, np.average(error[:, :2], axis=0, weights=say + 1e-12))
-        weights = np.sqrt(say / (say.sum() + 1e-9))[:, None] / tolerances(scene)
-        ways = (self.ways[:, order] * weights).reshape(len(self.ways), -1)
-        basis, triangle = np.linalg.qr(ways.T)
-        offsets = triangle @ (codes - code).T - (basis.T @ (error * weights).ravel())[:, None]
+        codes = self._codes_near(code, np.average(error[:, :2], axis=0, weights=weights + 1e-12))
+        roots = np.sqrt(weights / (weights.sum() + 1e-9))[:, None] / tolerances(scene)
+        components = (self.components[:, order] * roots).reshape(len(self.components), -1)
+        basis, triangle = np.linalg.qr(components.T)
+        offsets = triangle @ (codes - code).T - (basis.T @ (error * roots).ravel())[:, None]
         return nearest_in_hull(offsets) @ codes
 
     def tidied(self, code: np.ndarray) -> np.ndarray:
@@ -88,8 +88,8 @@ class Arrangement:
 
     @cached_property
     def _shifts(self) -> np.ndarray:
-        """How far [m] each way moves the layout as a whole: (ways, 2)."""
-        return self.ways[..., :2].mean(axis=1)
+        """How far [m] each component moves the layout as a whole: (components, 2)."""
+        return self.components[..., :2].mean(axis=1)
 
     @cached_property
     def _outline(self) -> np.ndarray:
@@ -201,16 +201,16 @@ def _summarise(scene: Scene, label: str, family: np.ndarray) -> list[Arrangement
     mean, scale = family.mean(axis=0), tolerances(scene)
     scaled = ((family - mean) / scale).reshape(len(family), -1) / np.sqrt(len(family))
     codes, spreads, directions = np.linalg.svd(scaled, full_matrices=False)
-    ways = spreads[:, None] * directions
-    real = np.flatnonzero(np.abs(ways).max(axis=1) > NOISE)[:MOST_WAYS]
+    components = spreads[:, None] * directions
+    real = np.flatnonzero(np.abs(components).max(axis=1) > NOISE)[:MOST_COMPONENTS]
     codes = codes[:, real] * np.sqrt(len(family))
-    ways = ways[real].reshape(len(real), *mean.shape) * scale
-    whole = Arrangement(label, len(family), mean, ways, _thinned(codes))
+    components = components[real].reshape(len(real), *mean.shape) * scale
+    whole = Arrangement(label, len(family), mean, components, _thinned(codes))
     rough = sizes((family - whole.layout(codes)) / scale).max(axis=(1, 2)) > ROUGH
     return [
         whole,
         *(
-            Arrangement(label, 0, each, ways[:0], codes[:1, :0])
+            Arrangement(label, 0, each, components[:0], codes[:1, :0])
             for each in family[rough][:MOST_KEPT]
         ),
     ]

@@ -61,7 +61,7 @@ class Clusters:
         return result
 
     def refitted(
-        self, placements: np.ndarray, order: np.ndarray, error: np.ndarray, say: np.ndarray
+        self, placements: np.ndarray, order: np.ndarray, error: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
         """Takes up the `error` of each object from the place `order`, by weighted least squares."""
         cluster, scale = self.cluster_of[order], tolerances(self.scene)
@@ -69,7 +69,7 @@ class Clusters:
         slopes = np.tile(np.eye(3), (len(order), 1, 1))
         slopes[:, :2, 2] = arm[:, ::-1] * [-1, 1]
         slopes[:, 2, 2] = self.scene.each("symmetry") > 0
-        weighted = slopes.swapaxes(1, 2) * (say[:, None] / scale**2)[:, None]
+        weighted = slopes.swapaxes(1, 2) * (weights[:, None] / scale**2)[:, None]
         normal = np.tile(1e-6 * np.eye(3), (len(placements), 1, 1))
         pull = np.zeros((len(placements), 3, 1))
         np.add.at(normal, cluster, weighted @ slopes)

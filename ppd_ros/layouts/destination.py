@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ppd_ros.diffusion import algorithms
 from ppd_ros.layouts.arrangements import (
-    MOST_WAYS,
+    MOST_COMPONENTS,
     Arrangement,
     nearest_order,
 )
@@ -24,7 +24,7 @@ from ppd_ros.scene.scene import Scene
 
 STEPS = 12  # T
 FIRST_BLUR = 0.3  # the variance about each example, before training
-URGENCY = 1.5  # power of its travel time by which an object's say in the code grows
+URGENCY = 1.5  # power of its travel time by which an object's weight in the code grows
 
 
 def free_flight(x: Tensor, v: Tensor) -> Tensor:
@@ -40,27 +40,29 @@ def fly(M: Callable[[Tensor, Tensor], Tensor], mess: np.ndarray) -> np.ndarray:
 
 
 def encode(scene: Scene, each: Arrangement, poses: np.ndarray) -> np.ndarray:
-    """The code (MOST_WAYS,), tidy or not, that best suits the objects with longest to go."""
+    """The code (MOST_COMPONENTS,), tidy or not, that best suits the objects with longest to go."""
     order, speeds = nearest_order(scene, poses, each.mean), scene.each("max_speed")[:, None]
     times = np.nan_to_num((poses - each.mean[order])[:, :2]) / speeds
     urgency = np.linalg.norm(times, axis=1, keepdims=True) ** URGENCY + 1e-9
-    ways = (each.ways[:, order, :2] / speeds * urgency).reshape(len(each.ways), times.size)
-    code = np.linalg.lstsq(ways.T, (times * urgency).ravel(), rcond=0.1)[0]
-    return np.pad(code, (0, MOST_WAYS - len(code)))
+    components = (each.components[:, order, :2] / speeds * urgency).reshape(
+        len(each.components), times.size
+    )
+    code = np.linalg.lstsq(components.T, (times * urgency).ravel(), rcond=0.1)[0]
+    return np.pad(code, (0, MOST_COMPONENTS - len(code)))
 
 
 class DestinationNetwork(nn.Module):
     def __init__(self, arrangements: Sequence[Arrangement], width: int = 32) -> None:
         super().__init__()
         count, most = len(arrangements), max((len(a.codes) for a in arrangements), default=0)
-        self.codes = torch.zeros(count, most, MOST_WAYS)
+        self.codes = torch.zeros(count, most, MOST_COMPONENTS)
         self.sizes = torch.tensor([len(each.codes) for each in arrangements])
-        self.ways = torch.tensor([len(each.ways) for each in arrangements])
+        self.components = torch.tensor([len(each.components) for each in arrangements])
         for row, each in zip(self.codes, arrangements, strict=True):
-            row[: len(each.codes), : len(each.ways)] = torch.from_numpy(each.codes)
+            row[: len(each.codes), : len(each.components)] = torch.from_numpy(each.codes)
         # Where each arrangement's messes lie, and how widely; set from samples before training.
-        self.mess_mean = nn.Parameter(torch.zeros(count, MOST_WAYS), requires_grad=False)
-        self.mess_spread = nn.Parameter(torch.ones(count, MOST_WAYS), requires_grad=False)
+        self.mess_mean = nn.Parameter(torch.zeros(count, MOST_COMPONENTS), requires_grad=False)
+        self.mess_spread = nn.Parameter(torch.ones(count, MOST_COMPONENTS), requires_grad=False)
         self.focus = nn.Sequential(nn.Linear(3, width), nn.SiLU(), nn.Linear(width, 2))
         nn.init.zeros_(self.focus[2].weight)  # type: ignore[arg-type]
 
@@ -70,7 +72,9 @@ class DestinationNetwork(nn.Module):
         In training each row's own example is `hidden`, so that M learns to blur, not to recall.
         """
         share, sizes, codes = (t / STEPS)[:, None], self.sizes[which, None], self.codes[which]
-        clues = torch.broadcast_tensors(share, self.ways[which, None].log1p(), sizes.log() / 4)
+        clues = torch.broadcast_tensors(
+            share, self.components[which, None].log1p(), sizes.log() / 4
+        )
         sharpness, blur = self.focus(torch.stack(clues, dim=-1)).exp().unbind(dim=-1)
         blur = FIRST_BLUR * blur
         variance = share.square() / sharpness + blur * (1 - share).square()

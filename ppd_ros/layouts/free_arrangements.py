@@ -88,11 +88,11 @@ class FreeArrangement:
         code: np.ndarray,
         order: np.ndarray,
         error: np.ndarray,
-        say: np.ndarray,
+        weights: np.ndarray,
     ) -> np.ndarray:
         """The tidy code that best takes up each object's `error` from the place `order`."""
-        seen = np.bincount(self.clusters.cluster_of[order], say) > 0
-        return self.tidied(self.clusters.refitted(code, order, error, say), seen)
+        seen = np.bincount(self.clusters.cluster_of[order], weights) > 0
+        return self.tidied(self.clusters.refitted(code, order, error, weights), seen)
 
     def tidied(self, code: np.ndarray, seen: np.ndarray | None = None) -> np.ndarray:
         """Brings the clusters into their ranges and apart; failing that, to the nearest example.

@@ -15,7 +15,7 @@ from ppd_ros.scene.scene import Scene
 REFINEMENTS = 4  # rounds of matching objects to places, then fitting the layout to them
 SHORTLIST = 8  # guesses that are fitted closely, of those that look nearest
 LOST = (0.8, 0.9)  # m and rad; a guess that misses most objects by this is not worth refining
-STRAY = 3.0  # tolerances; an object farther off has little say in where the layout is
+STRAY = 3.0  # tolerances; an object farther off has little weight in where the layout is
 
 Family = Arrangement | FreeArrangement
 
@@ -55,8 +55,8 @@ def _fit(scene: Scene, each: Family, poses: np.ndarray, code: np.ndarray) -> Ver
         lost = (position > LOST[0] + scale[:, 0]) | (yaw > LOST[1] + scale[:, 2])
         if refinement == REFINEMENTS or not each.varies or 2 * lost.sum() > seen.sum():
             break
-        say = seen / (1 + (excess / max(STRAY, np.quantile(excess, 0.3))) ** 2) ** 2
+        weights = seen / (1 + (excess / max(STRAY, np.quantile(excess, 0.3))) ** 2) ** 2
         if excess.max() < STRAY:  # near the end it is the worst object that counts
-            say = seen * (0.2 + excess)
-        code = each.refitted(scene, code, order, error, say)
+            weights = seen * (0.2 + excess)
+        code = each.refitted(scene, code, order, error, weights)
     return Verdict(bool(excess.max() <= 1), each.label, layout[order], position, yaw, excess)

@@ -53,7 +53,9 @@ class Repertoire:
         """
         each = self.families[which]
         if isinstance(each, Arrangement):
-            code = self.destination.sample(which, encode(self.scene, each, poses))[: len(each.ways)]
+            code = self.destination.sample(which, encode(self.scene, each, poses))[
+                : len(each.components)
+            ]
         else:
             placer = self.placers[which - len(self.arrangements)]
             code = placer.sample(each.guesses(self.scene, poses)[0])

@@ -53,7 +53,7 @@ def _take_aim(
 
 
 @wp.func
-def _urge(base: Base, body: Body, aim: Aim, slots: wp.array[Contact], count: int) -> float:
+def _demand(base: Base, body: Body, aim: Aim, slots: wp.array[Contact], count: int) -> float:
     """The part of its need [s] for which a body may want steering.
 
     A differential drive that is parking in the clear wants none: the guide turns, drives and turns,
@@ -76,8 +76,8 @@ def _add_orbits(
     poses_in: wp.array[wp.vec3],
     aims: wp.array[Aim],
     needs_out: wp.array[float],
-    urges_out: wp.array[float],
-    errands_out: wp.array[wp.vec4],
+    demands_out: wp.array[float],
+    residuals_out: wp.array[wp.vec4],
 ) -> None:
     i = wp.tid()
     aim = aims[i]
@@ -93,31 +93,31 @@ def _add_orbits(
     aim.need += aim.around / g.bases[i].max_speed
     aims[i] = aim
     needs_out[i] = aim.need
-    urges_out[i] = _urge(g.bases[i], g.bodies[i], aim, slots[i], counts[i])
+    demands_out[i] = _demand(g.bases[i], g.bodies[i], aim, slots[i], counts[i])
     downhill = aim.direction - aim.slope
     turn = aim.turn
     if g.bases[i].omni == 0 and aim.docking == 0.0:  # it can only go downhill by facing that way
         turn += wp.atan2(
             cross(aim.direction, downhill), wp.max(wp.dot(aim.direction, downhill), 0.2)
         )
-    errands_out[i] = wp.vec4(downhill[0], downhill[1], aim.distance + aim.around, turn)
+    residuals_out[i] = wp.vec4(downhill[0], downhill[1], aim.distance + aim.around, turn)
 
 
 @dataclass(frozen=True)
 class Aims:
     records: wp.array  # (bodies,) of Aim
     needs: torch.Tensor  # (bodies,) s
-    urges: torch.Tensor  # (bodies,) s: the part of those needs that calls for steering
-    errands: torch.Tensor  # (bodies, 4): the way downhill, and the distance and turn to go
+    demands: torch.Tensor  # (bodies,) s: the part of those needs that calls for steering
+    residuals: torch.Tensor  # (bodies, 4): the way downhill, and the distance and turn to go
     time_left: torch.Tensor  # (runs,) s: what the slowest body needs at top speed
 
 
 def take_aim(roadmap: Roadmap, places: Places, state: State) -> Aims:
     world, poses, contacts = roadmap.world, state.poses.detach(), state.contacts
     records = wp.empty(world.size, dtype=Aim, device=str(world.device))
-    needs, urges, errands = world.empty(), world.empty(), world.empty(4)
+    needs, demands, residuals = world.empty(), world.empty(), world.empty(4)
     fixed = world.geometry, roadmap.graph, places.poses, places.entries, places.hosts, places.to_go
     launch(_take_aim, world.size, *fixed, poses, records)
     inputs = places.poses, contacts.counts, contacts.slots, poses
-    launch(_add_orbits, world.size, world.geometry, *inputs, records, needs, urges, errands)
-    return Aims(records, needs, urges, errands, world.most(needs).clamp(min=LAST_MOMENT))
+    launch(_add_orbits, world.size, world.geometry, *inputs, records, needs, demands, residuals)
+    return Aims(records, needs, demands, residuals, world.most(needs).clamp(min=LAST_MOMENT))

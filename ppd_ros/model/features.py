@@ -1,4 +1,4 @@
-"""What the steering network sees: each body's own errand, and the things around it.
+"""What the steering network sees: each body's own aim, and the things around it.
 
 Vectors are given in the body's *travel frame*, whose x axis is the way that it means to go. One
 network then serves every heading, and both ends of a differential drive.
@@ -37,7 +37,7 @@ class View:
     axes: torch.Tensor  # (bodies, 3, 3): from a correction in the travel frame to a command
     awake: torch.Tensor  # (bodies,) from 0, when all nearby are in place, to 1
     links: torch.Tensor  # (links, LINK)
-    ways: torch.Tensor  # (links, 4): a weight that fades with the gap, the normal, the lever
+    geometry: torch.Tensor  # (links, 4): a weight that fades with the gap, the normal, the lever
     bodies: torch.Tensor  # (links,)
     others: torch.Tensor  # (links,); for a wall, the body itself
 
@@ -109,7 +109,7 @@ def _describe_links(
     velocities_in: wp.array[wp.vec3],
     plain_in: wp.array[wp.vec3],
     links_out: wp.array[Link],
-    ways_out: wp.array[wp.vec4],
+    geometry_out: wp.array[wp.vec4],
     others_out: wp.array[wp.int64],
 ) -> None:
     row = wp.tid()
@@ -155,7 +155,7 @@ def _describe_links(
         wp.tanh(3.0 * round_it.extra), 0.5 * round_it.angle, wp.dot(slope, n), cross(n, slope),
     )
     # fmt: on
-    ways_out[row] = wp.vec4(fading, n[0], n[1], lever / g.bodies[i].reach)
+    geometry_out[row] = wp.vec4(fading, n[0], n[1], lever / g.bodies[i].reach)
     others_out[row] = wp.int64(j)
 
 
@@ -168,17 +168,17 @@ def look(
     slack: torch.Tensor,
 ) -> View:
     """The network's input, with gaps wider by `slack` [m]. No gradient runs through it."""
-    fixed, urges = (world.geometry, aims.records, places), aims.urges
+    fixed, demands = (world.geometry, aims.records, places), aims.demands
     motion = state.poses.detach(), state.velocities.detach()
     own, plain, axes = world.empty(OWN), world.empty(3), world.empty(3, 3)
     launch(
         _describe_bodies, world.size, *fixed, reaction, aims.time_left, *motion, own, plain, axes
     )
     filled = (state.gaps < SIGHT).nonzero().contiguous()
-    links, ways = own.new_empty(len(filled), LINK), own.new_empty(len(filled), 4)
+    links, geometry = own.new_empty(len(filled), LINK), own.new_empty(len(filled), 4)
     bodies, others = filled[:, 0].contiguous(), filled.new_empty(len(filled))
     inputs = *fixed, state.contacts.slots, filled, slack, *motion, plain
-    launch(_describe_links, len(filled), *inputs, links, ways, others)
-    nearby = urges.scatter_reduce(0, bodies, urges[others] * ways[:, 0], "amax")
+    launch(_describe_links, len(filled), *inputs, links, geometry, others)
+    nearby = demands.scatter_reduce(0, bodies, demands[others] * geometry[:, 0], "amax")
     awake = (nearby / AWAKE).clamp(max=1.0) * (world.roles == DRIVEN)
-    return View(own, plain, axes, awake, links, ways, bodies, others)
+    return View(own, plain, axes, awake, links, geometry, bodies, others)

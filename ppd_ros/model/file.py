@@ -25,7 +25,8 @@ from ppd_ros.model.stored import FORMAT, KEY, read_description
 from ppd_ros.scene.output import new_file
 from ppd_ros.scene.scene_file import scene_from_text, scene_to_text
 
-ARRAYS = ("mean", "ways", "codes")
+ARRAYS = ("mean", "components", "codes")
+KEYS = {"components": "ways"}  # where a field has another name in the file
 CLUSTER_ARRAYS = ("cluster_of", "offsets", "shapes", "periods")
 FREE_ARRAYS = ("kinds", "codes", "spacing")
 
@@ -56,7 +57,7 @@ def load_model(path: Path) -> Model:
         raise PpdError(f"{path} holds a value that is not a number; train it again")
 
     def take(prefix: str, names: Sequence[str]) -> dict[str, Any]:
-        return {name: tensors.pop(f"{prefix}.{name}").numpy() for name in names}
+        return {name: tensors.pop(_key(prefix, name)).numpy() for name in names}
 
     try:
         arrangements = tuple(
@@ -97,8 +98,12 @@ def write_tensors(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[s
         temporary.write_bytes(save({k: v.cpu().contiguous() for k, v in tensors.items()}, metadata))
 
 
+def _key(prefix: str, name: str) -> str:
+    return f"{prefix}.{KEYS.get(name, name)}"
+
+
 def _put(prefix: str, record: object, names: Sequence[str]) -> dict[str, torch.Tensor]:
-    return {f"{prefix}.{name}": torch.tensor(getattr(record, name)) for name in names}
+    return {_key(prefix, name): torch.tensor(getattr(record, name)) for name in names}
 
 
 def _networks(model: Model) -> nn.Module:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warp as wp
 
-from ppd_ros.navigation.roadmap import Graph, way
+from ppd_ros.navigation.roadmap import Graph, best_route
 from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import FAR, cross, wrapped
 from ppd_ros.physics.world import Body, Geometry
@@ -137,7 +137,7 @@ def travel(
 ) -> Aim:
     body, base, here = g.bodies[i], g.bases[i], planar(pose)
     end = planar(place) + entry
-    route = way(g, graph, body, here, end, to_go)  # with none, it points straight at the end
+    route = best_route(g, graph, body, here, end, to_go)  # with none, it points straight at the end
     aim = Aim()
     aim.direction = wp.normalize(route.waypoint - here)
     aim.run_out = route.length

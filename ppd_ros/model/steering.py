@@ -35,7 +35,7 @@ class SteeringNetwork(nn.Module):
 
     def forward(self, view: View) -> torch.Tensor:
         """Commands (bodies, 3)."""
-        fading, normal_x, normal_y, lever = view.ways.unbind(dim=1)
+        fading, normal_x, normal_y, lever = view.geometry.unbind(dim=1)
 
         def gathered(messages: torch.Tensor) -> torch.Tensor:
             total = messages.new_zeros(len(view.own), messages.shape[1])

@@ -16,7 +16,7 @@ from ppd_ros.physics.world import DRIVEN, World
 ROUTED_GROUP = 40  # larger groups of like objects are matched by straight distances
 TILE = 128  # bodies
 LOYALTY = 0.04  # share of its cost by which a body prefers the place that it has
-OVERTIME = 4.0  # what an errand as long as the run's longest costs beyond its square, in squares
+OVERTIME = 4.0  # what a trip as long as the run's longest costs beyond its square, in squares
 NO_WAY = 1.0e3  # m, in place of an infinite cost
 
 
@@ -30,7 +30,7 @@ def match(
 ) -> torch.Tensor:
     """The order in which like bodies take the places, by least squared distance.
 
-    Squares make paths that do not cross, and send the first through a door the deepest. An errand
+    Squares make paths that do not cross, and send the first through a door the deepest. A trip
     that would set the length of the run costs more.
 
     Only bodies that are `free` change places, and they avoid places that are `taken`. Bodies that
@@ -49,7 +49,7 @@ def match(
     driven = (world.roles == DRIVEN).cpu().numpy()
     may_change = np.ones(world.size, bool) if free is None else free.cpu().numpy()
     avoided = np.zeros(world.size) if taken is None else taken.cpu().numpy() * NO_WAY**3
-    allowed = _longest_errands(roadmap, poses, places)
+    allowed = _longest_trips(roadmap, poses, places)
     order, used = np.arange(world.size), 0
     for members in groups:
         count = len(members)
@@ -73,7 +73,7 @@ def match(
     return world.tensor(order, torch.int64)
 
 
-def _longest_errands(roadmap: Roadmap, poses: torch.Tensor, places: Places) -> np.ndarray:
+def _longest_trips(roadmap: Roadmap, poses: torch.Tensor, places: Places) -> np.ndarray:
     """How far [m] each body gets in the time that the slowest of its run needs now."""
     world, speeds = roadmap.world, roadmap.world.top_speeds[:, 0]
     own = torch.arange(world.size, device=world.device)[:, None].repeat(1, 2)

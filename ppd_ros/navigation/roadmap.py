@@ -1,4 +1,4 @@
-"""Shortest ways round the fixed obstacles, on a visibility graph for each type in each room."""
+"""Shortest routes round the fixed obstacles, on a visibility graph for each type in each room."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class Leg:
 
 
 @wp.struct
-class Way:
+class Route:
     waypoint: wp.vec2
     cost: float  # m all the way, with the prices
     length: float  # m all the way
@@ -80,12 +80,12 @@ def leg(g: Geometry, body: Body, start: wp.vec2, end: wp.vec2) -> Leg:
 
 
 @wp.func
-def way(
+def best_route(
     g: Geometry, graph: Graph, body: Body, start: wp.vec2, end: wp.vec2, to_go: wp.array[wp.vec2]
-) -> Way:
-    """The best way to `end`, given each node's `to_go`. Its cost is FAR if there is none."""
+) -> Route:
+    """The best route to `end`, given each node's `to_go`. Its cost is FAR if there is none."""
     straight = leg(g, body, start, end)
-    best = Way(end, straight.cost, wp.length(end - start), straight.squeeze, 1)
+    best = Route(end, straight.cost, wp.length(end - start), straight.squeeze, 1)
     if straight.cost > wp.length(end - start) + HOP_COST:
         for k in range(graph.counts[body.kind]):
             node = planar(graph.nodes[body.kind, k])
@@ -93,7 +93,7 @@ def way(
             if length + rest[0] < best.cost:
                 first = leg(g, body, start, node)
                 if first.cost + rest[0] < best.cost:
-                    best = Way(node, first.cost + rest[0], length + rest[1], first.squeeze, 0)
+                    best = Route(node, first.cost + rest[0], length + rest[1], first.squeeze, 0)
     return best
 
 
@@ -184,7 +184,7 @@ def _price(
     start = planar(poses_in[i])
     costs_out[wp.tid()] = 0.0
     if g.roles[i] == DRIVEN:
-        costs_out[wp.tid()] = way(g, graph, g.bodies[i], start, ends_in[j], to_go_in[j]).cost
+        costs_out[wp.tid()] = best_route(g, graph, g.bodies[i], start, ends_in[j], to_go_in[j]).cost
 
 
 @wp.kernel
@@ -197,7 +197,7 @@ def _advance(
     poses_out: wp.array[wp.vec3],
 ) -> None:
     i = wp.tid()
-    point = way(g, graph, g.bodies[i], planar(poses_in[i]), ends_in[i], to_go_in[i]).waypoint
+    point = best_route(g, graph, g.bodies[i], planar(poses_in[i]), ends_in[i], to_go_in[i]).waypoint
     poses_out[i] = wp.vec3(point[0], point[1], 0.0)
 
 

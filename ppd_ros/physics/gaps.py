@@ -20,7 +20,7 @@ from ppd_ros.physics.frames import (
     turned,
     turned_back,
 )
-from ppd_ros.physics.world import ABSENT, LAYER, Geometry, Part
+from ppd_ros.physics.world import ABSENT, LAYER, Convex, Geometry
 
 FAR = 1.0e9  # m
 TIE = 2.0e-5  # m; rounding may hide which of two features is the nearer by this much
@@ -75,7 +75,7 @@ def near(center: wp.vec2, radius: float, layer: int) -> tuple[wp.vec3, wp.vec3]:
 
 @wp.func
 def _against_edges(
-    g: Geometry, a: Part, b: Part, seen: Frame, flipped: int, nearest: Witness, widest: Witness
+    g: Geometry, a: Convex, b: Convex, seen: Frame, flipped: int, nearest: Witness, widest: Witness
 ) -> tuple[Witness, Witness]:
     """Improves on two witnesses with a's vertices, `seen` from b, and b's edges.
 
@@ -111,7 +111,7 @@ def _against_edges(
 
 
 @wp.func
-def witness_of(g: Geometry, a: Part, frame_a: Frame, b: Part, frame_b: Frame) -> Witness:
+def witness_of(g: Geometry, a: Convex, frame_a: Frame, b: Convex, frame_b: Frame) -> Witness:
     nearest, widest = Witness(), Witness()
     nearest.gap = FAR
     widest.gap = -FAR
@@ -126,7 +126,7 @@ def witness_of(g: Geometry, a: Part, frame_a: Frame, b: Part, frame_b: Frame) ->
 
 
 @wp.func
-def closest(g: Geometry, a: Part, pose_a: wp.vec3, b: Part, pose_b: wp.vec3) -> Witness:
+def closest(g: Geometry, a: Convex, pose_a: wp.vec3, b: Convex, pose_b: wp.vec3) -> Witness:
     return witness_of(g, a, frame_of(pose_a), b, frame_of(pose_b))
 
 
@@ -144,7 +144,7 @@ def separation(witness: Witness, frame_a: Frame, frame_b: Frame) -> Separation:
 
 
 @wp.func
-def may_meet(a: Part, frame_a: Frame, b: Part, frame_b: Frame, within: float) -> bool:
+def may_meet(a: Convex, frame_a: Frame, b: Convex, frame_b: Frame, within: float) -> bool:
     """Whether two parts share a height and their bounding circles come `within` each other."""
     if a.low >= b.high or b.low >= a.high:
         return False

@@ -24,7 +24,7 @@ LAYER = 1000.0  # m between rooms, or runs, along z in the search trees; keeps t
 
 
 @wp.struct
-class Part:
+class Convex:
     """A convex piece of a footprint, or one wall, which has two vertices."""
 
     first: int  # vertex
@@ -57,7 +57,7 @@ class Geometry:
     bases: wp.array[Base]
     bodies: wp.array[Body]
     roles: wp.array[int]
-    parts: wp.array[Part]  # the walls come first
+    parts: wp.array[Convex]  # the walls come first
     vertices: wp.array[wp.vec2]
     normals: wp.array[wp.vec2]  # outward, of the edge that leaves each vertex
     walls: wp.uint64  # a search tree over the walls
@@ -148,7 +148,7 @@ class World:
         radii = np.array([0.0] * len(walls) + [part.radius for part in pieces])
         heights = np.array([footprint.FULL_HEIGHT] * len(walls) + [p.heights for p in pieces])
         self.geometry.parts = records(
-            Part,
+            Convex,
             self.device,
             first=first,
             count=counts,

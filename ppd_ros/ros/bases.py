@@ -19,7 +19,7 @@ ZERO = (0.0, 0.0, 0.0)
 LAST_ZEROS, LAST_ZEROS_APART = 4, 0.04  # s; one message may be lost
 
 
-class Base:
+class BaseLink:
     def __init__(self, node: Node, settings: BaseSettings) -> None:
         self._node, self._automatic = node, settings.type == "auto"
         self.type = "TwistStamped" if self._automatic else settings.type
@@ -72,7 +72,7 @@ class Base:
         return self._node.create_publisher(TYPES[self.type], topic, 1, event_callbacks=no_events)
 
 
-class Bases:
+class BaseLinks:
     """`sent` is told the topic and the message of each command."""
 
     def __init__(
@@ -81,7 +81,7 @@ class Bases:
         settings: Iterable[BaseSettings],
         sent: Callable[[str, Any], None] = lambda topic, message: None,
     ) -> None:
-        self.each = [Base(node, own) for own in settings]
+        self.each = [BaseLink(node, own) for own in settings]
         self._clock, self._sent = node.get_clock(), sent
 
     def send(self, commands: Mapping[int, Sequence[float]]) -> None:

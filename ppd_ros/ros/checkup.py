@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ppd_ros.ros.bases import Bases
+from ppd_ros.ros.bases import BaseLinks
 from ppd_ros.ros.findings import Finding, publisher_findings, sensing_findings
 from ppd_ros.ros.heartbeat import ROSTER
 from ppd_ros.ros.inputs import full_name
@@ -44,7 +44,7 @@ class Checkup:
         self._supervisor = Supervisor(scene, None, parameters.supervisor, parameters.sources)
         self._supervisor.ask(None, parameters.node.absent, parameters.node.pinned)
         self.observer = Observer(self._node, scene, parameters.sources, self._supervisor.observe)
-        self.bases = Bases(self._node, parameters.bases)
+        self.bases = BaseLinks(self._node, parameters.bases)
 
     def watch(self, seconds: float) -> None:
         until = time.monotonic() + seconds

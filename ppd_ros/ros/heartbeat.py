@@ -10,18 +10,18 @@ from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool, String
 
-from ppd_ros.ros.bases import Bases
+from ppd_ros.ros.bases import BaseLinks
 from ppd_ros.ros.session import LATCHED
-from ppd_ros.supervisor.state import State
+from ppd_ros.supervisor.state import RunState
 
 HEARTBEAT = "tidy/heartbeat"  # a Bool each period: whether the bases are being commanded
 ROSTER = "tidy/bases"  # a latched String: JSON from each command topic to its message type
-EXITING = State("stopped", "since the node is exiting")  # its last word on tidy/state
+EXITING = RunState("stopped", "since the node is exiting")  # its last word on tidy/state
 RIVAL_GONE = 1.0  # s of silence; the graph would go on listing a killed node for much longer
 
 
 class Heartbeat:
-    def __init__(self, node: Node, bases: Bases) -> None:
+    def __init__(self, node: Node, bases: BaseLinks) -> None:
         self._bases = bases
         self._roster: dict[str, str] = {}
         self._beats = node.create_publisher(Bool, HEARTBEAT, qos_profile_sensor_data)

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from ppd_ros.bags.recorder import Recorder
 
 
-class Recording:
+class LiveRecording:
     """It records nothing until opened. A full disk ends the recording, not the run."""
 
     def __init__(self, node: Node) -> None:

@@ -15,7 +15,7 @@ from std_srvs.srv import Trigger
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.heartbeat import EXITING, HEARTBEAT
 from ppd_ros.ros.session import LATCHED, Session
-from ppd_ros.supervisor.state import State
+from ppd_ros.supervisor.state import RunState
 
 ANSWER_TIMEOUT = 10.0  # s; choosing a layout for a large room on a busy machine takes seconds
 GONE_AFTER = 5.0  # s without a heartbeat
@@ -28,7 +28,7 @@ class Remote:
 
     def __init__(self, session: Session) -> None:
         self._session, self._node = session, session.node
-        self.state: State | None = None
+        self.state: RunState | None = None
         self._beat_at = 0.0
         self._node.create_subscription(String, "tidy/state", self._on_state, LATCHED)
         self._node.create_subscription(Bool, HEARTBEAT, self._on_beat, qos_profile_sensor_data)
@@ -108,14 +108,14 @@ class Remote:
         values = self._call("get_parameters", GetParameters.Request(names=names)).values
         return dict(zip(names, map(parameter_value_to_python, values), strict=True))
 
-    def follow(self) -> Iterator[State]:
+    def follow(self) -> Iterator[RunState]:
         """The run's state, ten times a second. The last is its outcome."""
         self._beat_at = time.monotonic()
         while True:
             self._session.spin(POLL)
             self._heed_signal()
             if (self.running or not self.state) and time.monotonic() > self._beat_at + GONE_AFTER:
-                self.state = State("stopped", "since the node no longer answers")
+                self.state = RunState("stopped", "since the node no longer answers")
             if self.state:
                 yield self.state
                 if not self.running:
@@ -136,7 +136,7 @@ class Remote:
 
     def _on_state(self, message: String) -> None:
         word, _, reason = message.data.partition(" ")
-        self.state = State(word, reason)  # type: ignore[arg-type]
+        self.state = RunState(word, reason)  # type: ignore[arg-type]
 
     def _on_beat(self, _: Bool) -> None:
         self._beat_at = time.monotonic()

@@ -11,13 +11,13 @@ from rclpy.node import Node
 from std_msgs.msg import String
 from visualization_msgs.msg import MarkerArray
 
-from ppd_ros.ros.bases import Bases
+from ppd_ros.ros.bases import BaseLinks
 from ppd_ros.ros.markers import Markers
 from ppd_ros.ros.pace import Pace
-from ppd_ros.ros.recording import Recording
+from ppd_ros.ros.recording import LiveRecording
 from ppd_ros.ros.session import LATCHED
 from ppd_ros.supervisor.health import ERROR, OK, WARN, Health
-from ppd_ros.supervisor.state import State
+from ppd_ros.supervisor.state import RunState
 
 if TYPE_CHECKING:
     from ppd_ros.supervisor.supervisor import Supervisor
@@ -29,13 +29,13 @@ LEVELS = {"waiting": WARN, "paused": WARN, "blocked": ERROR}
 
 
 class StateTopic:
-    def __init__(self, node: Node, recording: Recording) -> None:
+    def __init__(self, node: Node, recording: LiveRecording) -> None:
         self._publisher = node.create_publisher(String, "tidy/state", LATCHED)
         self._logger, self._recording = node.get_logger(), recording
-        self._logged, self._logged_at = State("stopped", ""), 0.0
+        self._logged, self._logged_at = RunState("stopped", ""), 0.0
         self.state = self._logged
 
-    def publish(self, state: State, again: bool = False) -> None:
+    def publish(self, state: RunState, again: bool = False) -> None:
         """Publishes `state` if it is new, or `again`."""
         if again or state != self.state:
             self.state, message = state, String(data=str(state))
@@ -52,7 +52,12 @@ class Reports:
     """Each is built only while someone subscribes."""
 
     def __init__(
-        self, node: Node, supervisor: Supervisor, bases: Bases, pace: Pace, recording: Recording
+        self,
+        node: Node,
+        supervisor: Supervisor,
+        bases: BaseLinks,
+        pace: Pace,
+        recording: LiveRecording,
     ) -> None:
         self._node, self._supervisor, self._bases = node, supervisor, bases
         self._pace, self._recording = pace, recording
@@ -61,7 +66,7 @@ class Reports:
         self._drawing = Markers(supervisor)
         self._diagnostics_due = self._markers_due = 0.0
 
-    def publish(self, state: State) -> None:
+    def publish(self, state: RunState) -> None:
         """At most one of the two, so that no period pays for both."""
         now = time.monotonic()
         if now > self._diagnostics_due and self._diagnostics.get_subscription_count():
@@ -73,7 +78,7 @@ class Reports:
             self._markers_due = now + MARKERS_PERIOD
             self._markers.publish(self._drawing.draw())
 
-    def _health(self, state: State) -> Iterator[Health]:
+    def _health(self, state: RunState) -> Iterator[Health]:
         timing = {
             "late steps": str(self._pace.late_steps),
             "worst lateness [s]": f"{self._pace.worst_lateness:.3f}",

@@ -20,17 +20,17 @@ from std_msgs.msg import Bool, String
 from std_srvs.srv import Trigger
 
 from ppd_ros.errors import PpdError
-from ppd_ros.ros.bases import Bases
+from ppd_ros.ros.bases import BaseLinks
 from ppd_ros.ros.declare import given_parameters
 from ppd_ros.ros.heartbeat import EXITING, Heartbeat
 from ppd_ros.ros.inputs import full_name, listen, listen_to_sources
 from ppd_ros.ros.pace import Pace
-from ppd_ros.ros.recording import Recording
+from ppd_ros.ros.recording import LiveRecording
 from ppd_ros.ros.reports import Reports, StateTopic
 from ppd_ros.ros.session import Session, ros_time, run_node
 from ppd_ros.ros.startup import supervise
 from ppd_ros.supervisor.parameters import CHANGEABLE, NodeSettings, Parameters, read_settings
-from ppd_ros.supervisor.state import State, describe
+from ppd_ros.supervisor.state import RunState, describe
 
 if TYPE_CHECKING:
     from ppd_ros.supervisor.supervisor import Supervisor
@@ -44,7 +44,11 @@ NO_CLOCK = "use_sim_time is set, and time stands still on /clock"
 
 class TidyNode:
     def __init__(
-        self, session: Session, parameters: Parameters, supervisor: Supervisor, recording: Recording
+        self,
+        session: Session,
+        parameters: Parameters,
+        supervisor: Supervisor,
+        recording: LiveRecording,
     ) -> None:
         self._session, self._supervisor, self._recording = session, supervisor, recording
         self._node = node = session.node
@@ -52,7 +56,7 @@ class TidyNode:
         self._ask(settings)
         # A node that can never command has no publishers with which to do so.
         commands = supervisor.model and not supervisor.settings.dry_run
-        self._bases = Bases(node, parameters.bases if commands else [], recording.write)
+        self._bases = BaseLinks(node, parameters.bases if commands else [], recording.write)
         self._unchecked = itertools.cycle(self._bases.each)
         self._heartbeat = Heartbeat(node, self._bases)
         self._pace = Pace(session, 1 / supervisor.settings.rate)
@@ -97,12 +101,12 @@ class TidyNode:
         if self._supervisor.running:
             self._bases.stop(self._supervisor.commanded)
 
-    def _current_state(self) -> State:
+    def _current_state(self) -> RunState:
         state = self._supervisor.state
         if self._pace.stalled and state.word in ("waiting", "ready", "tidying", "paused"):
-            return State("paused" if self._supervisor.running else "waiting", NO_CLOCK)
+            return RunState("paused" if self._supervisor.running else "waiting", NO_CLOCK)
         if state.word == "ready" and (miswired := self._miswired()):
-            return State("waiting", miswired)
+            return RunState("waiting", miswired)
         return state
 
     def _miswired(self) -> str:
@@ -205,7 +209,7 @@ def _answer(
 
 def run(session: Session) -> None:
     supervisor, parameters = supervise(session.node)
-    with closing(Recording(session.node)) as recording:
+    with closing(LiveRecording(session.node)) as recording:
         node = TidyNode(session, parameters, supervisor, recording)
         gc.freeze()  # a full collection of PyTorch's objects would take more than a period
         sys.setswitchinterval(SWITCH_INTERVAL)

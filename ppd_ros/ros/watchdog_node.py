@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import Bool, String
 
-from ppd_ros.ros.bases import ZERO, Base
+from ppd_ros.ros.bases import ZERO, BaseLink
 from ppd_ros.ros.declare import declare_settings
 from ppd_ros.ros.heartbeat import HEARTBEAT, ROSTER
 from ppd_ros.ros.session import LATCHED, Session, run_node
@@ -37,7 +37,7 @@ class Watchdog:
     def __init__(self, session: Session, settings: WatchdogSettings) -> None:
         self._session, self._node, self._timeout = session, session.node, settings.timeout
         self._wanted = {self._node.resolve_topic_name(topic) for topic in settings.topics}
-        self._bases: dict[str, Base] = {}
+        self._bases: dict[str, BaseLink] = {}
         self._commanding_at = -math.inf  # s, monotonic: simulated time may have died with the node
         self._stopping_since: float | None = None
         self._node.create_subscription(String, ROSTER, self._on_roster, LATCHED)
@@ -83,7 +83,7 @@ class Watchdog:
                 del self._bases[topic]
                 base.close()
         for topic in set(self._wanted or roster) - missing - self._bases.keys():
-            self._bases[topic] = Base(self._node, BaseSettings(topic, roster[topic]))
+            self._bases[topic] = BaseLink(self._node, BaseSettings(topic, roster[topic]))
 
 
 def run(session: Session) -> None:

@@ -6,7 +6,7 @@ import warp as wp
 
 from ppd_ros.physics.drives import Base, moved, planar, respond, rotated
 from ppd_ros.physics.gaps import cross
-from ppd_ros.physics.world import Geometry, Part
+from ppd_ros.physics.world import Convex, Geometry
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
@@ -63,7 +63,7 @@ def spread_of(limits: Limits, reach: float, sweep: Sweep) -> float:
 
 
 @wp.func
-def support_of(g: Geometry, part: Part, normal: wp.vec2) -> float:
+def support_of(g: Geometry, part: Convex, normal: wp.vec2) -> float:
     most = float(-1.0e9)
     for v in range(part.first, part.first + part.count):
         most = wp.max(most, wp.dot(g.vertices[v], normal))
@@ -71,7 +71,7 @@ def support_of(g: Geometry, part: Part, normal: wp.vec2) -> float:
 
 
 @wp.func
-def advance(g: Geometry, limits: Limits, part: Part, normal: wp.vec2, sweep: Sweep) -> float:
+def advance(g: Geometry, limits: Limits, part: Convex, normal: wp.vec2, sweep: Sweep) -> float:
     """How far [m] a part may get along `normal`, in the body frame, during a sweep."""
     support, error, most = support_of(g, part, normal), sweep_error(limits), float(0.0)
     for k in range(SAMPLES):

@@ -7,7 +7,7 @@ import torch
 import warp as wp
 
 from ppd_ros.navigation.places import Places, survey
-from ppd_ros.navigation.roadmap import Graph, Roadmap, way
+from ppd_ros.navigation.roadmap import Graph, Roadmap, best_route
 from ppd_ros.physics.drives import planar
 from ppd_ros.physics.gaps import FAR, gap_to_all
 from ppd_ros.physics.launch import launch
@@ -58,7 +58,7 @@ def _scatter(
             if not _has_room(g, i, pose, poses):
                 continue
             # A way to its place also shows that it is on the floor, not inside an obstacle.
-            if way(g, graph, g.bodies[i], planar(pose), ends[i], to_go[i]).cost < FAR:
+            if best_route(g, graph, g.bodies[i], planar(pose), ends[i], to_go[i]).cost < FAR:
                 poses[i] = pose
         if poses[i][0] == ASIDE:
             failed_out[run] = True

@@ -11,7 +11,7 @@ from ppd_ros.errors import PpdError
 from ppd_ros.scene.tables import Run
 from ppd_ros.sensing.messages import StampedPose
 from ppd_ros.simulation.room import SimulatedRoom
-from ppd_ros.supervisor.state import State
+from ppd_ros.supervisor.state import RunState
 from ppd_ros.supervisor.supervisor import Commands, Supervisor
 
 READY_WITHIN = 10.0  # s; slow sources take this long to be trusted
@@ -23,7 +23,7 @@ AT_REST = 1e-4  # m/s and rad/s
 @dataclass(frozen=True)
 class Trial:
     run: Run  # the true poses, from the start to rest
-    state: State  # what the supervisor said at the end
+    state: RunState  # what the supervisor said at the end
     people: np.ndarray  # (samples, walkers, 2) [m]; NaN while someone is not about
 
 
@@ -88,7 +88,7 @@ def play(supervisor: Supervisor, room: SimulatedRoom, longest: float = LONGEST_R
     record()
     if accepted and not loop.wait(longest, over):
         supervisor.stop(room.time, f"after {longest:g} s, while {supervisor.state}")
-    state = supervisor.state if accepted else State("waiting", refusal)
+    state = supervisor.state if accepted else RunState("waiting", refusal)
     loop.wait(LONGEST_COAST, resting)
     record()
     return Trial(Run(np.array(times), np.array(poses)), state, np.array(people))

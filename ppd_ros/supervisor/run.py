@@ -18,7 +18,7 @@ from ppd_ros.sensing.tracking import Tracker
 from ppd_ros.supervisor.bases import Bases
 from ppd_ros.supervisor.health import TIGHT, too_coarse
 from ppd_ros.supervisor.settings import SupervisorSettings
-from ppd_ros.supervisor.state import State, describe
+from ppd_ros.supervisor.state import RunState, describe
 
 RESUME_AFTER = 0.3  # s without a fault; a source that flickers must not jerk the room about
 SETTLE, LONGEST_SETTLE = 0.8, 4.0  # s at rest before the verdict, and the longest wait for rest
@@ -45,7 +45,7 @@ class Tidying:
         now: float,
     ) -> None:
         self.asked = self.request = request  # the second is amended by what is seen
-        self.state = State("tidying", "starting")
+        self.state = RunState("tidying", "starting")
         self.bases = Bases(model.scene, settings, now)
         self._model, self._controller, self._tracker = model, controller, tracker
         self._names, self._settings = model.scene.names, settings
@@ -82,7 +82,7 @@ class Tidying:
                 return self._drive(now, people)
             self._judge(now)
         except PpdError as error:
-            self.state = State("blocked", str(error))
+            self.state = RunState("blocked", str(error))
         return None
 
     def _admit_absentees(self) -> None:
@@ -101,9 +101,11 @@ class Tidying:
     def _paused(self, now: float, fault: str, withheld: str) -> bool:
         self._paused_since = min(self._paused_since, now) if fault else math.inf
         if now > self._paused_since + self._settings.longest_pause:
-            self.state = State("stopped", f"after {self._settings.longest_pause:g} s of: {fault}")
+            self.state = RunState(
+                "stopped", f"after {self._settings.longest_pause:g} s of: {fault}"
+            )
         elif fault or withheld:
-            self.state, self._resume_at = State("paused", fault or withheld), now + RESUME_AFTER
+            self.state, self._resume_at = RunState("paused", fault or withheld), now + RESUME_AFTER
         return self.over or now < self._resume_at
 
     def _plan(self) -> None:
@@ -130,14 +132,14 @@ class Tidying:
         status = self._controller.status[0]
         if status.phase != "tidying":
             self._ended_at = now
-            self.state = State("tidying", f"0 of {status.steps}, settling")
+            self.state = RunState("tidying", f"0 of {status.steps}, settling")
             return None
         if not np.isfinite(commands).all():
-            self.state = State("stopped", "the controller gave a command that is not a number")
+            self.state = RunState("stopped", "the controller gave a command that is not a number")
             return None
         notes = [f"{status.step} of {status.steps}", "recovering" * status.recovering]
         notes.append(describe(self._names, self.bases.stalled, self.bases.trouble))
-        self.state = State("tidying", ", ".join(filter(None, notes)))
+        self.state = RunState("tidying", ", ".join(filter(None, notes)))
         return tracker.reckoning.drives.limit(self.bases.restrain(commands))
 
     def _judge(self, now: float) -> None:
@@ -153,7 +155,7 @@ class Tidying:
         judged = ~(request.absent | request.pinned)
         unproven = describe(self._names, judged, self._unproven)
         if verdict.tidy and not unproven:
-            self.state = State(
+            self.state = RunState(
                 "tidy", self._summary(verdict.label, verdict.position_errors[judged])
             )
         elif self._controller.status[0].phase == "blocked":
@@ -191,7 +193,7 @@ class Tidying:
             )
 
         causes = describe(self._names, ~self.request.absent, cause)
-        self.state = State("blocked", "; ".join(filter(None, [reason, causes])))
+        self.state = RunState("blocked", "; ".join(filter(None, [reason, causes])))
 
     def _unproven(self, index: int) -> str:
         if self._tracker.doubt[index]:

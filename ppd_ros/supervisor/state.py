@@ -12,7 +12,7 @@ RUNNING = ("tidying", "paused")
 NAMED = 3  # objects in one message; the rest are counted
 
 
-class State(NamedTuple):
+class RunState(NamedTuple):
     word: Word
     reason: str
 

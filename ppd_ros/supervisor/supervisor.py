@@ -30,7 +30,7 @@ from ppd_ros.supervisor.interlocks import Interlocks
 from ppd_ros.supervisor.run import Request, Tidying
 from ppd_ros.supervisor.settings import SupervisorSettings
 from ppd_ros.supervisor.setup import aiming_closer, make_controller, with_real_bases
-from ppd_ros.supervisor.state import State, describe
+from ppd_ros.supervisor.state import RunState, describe
 
 Commands = dict[int, tuple[float, float, float]]  # by object: forward, left [m/s], turn [rad/s]
 
@@ -67,13 +67,13 @@ class Supervisor:
         if self.model and self.model.scene.names != scene.names:
             raise ValueError("the scene must list its objects in the model's order")
         self.controller = make_controller(self.model, settings, background) if self.model else None
-        self.state = State("waiting", "for the first poses")
+        self.state = RunState("waiting", "for the first poses")
         self.people = np.empty((0, 5))  # x, y, vx, vy, radius
         self._clock = SteadyClock()
         self._interlocks = Interlocks(settings)
         self._delay = max(response.delay for response in scene.responses)
         self._run: Tidying | None = None  # the one under way, or the last
-        self._outcome: State | None = None  # of the last run, while it is still true
+        self._outcome: RunState | None = None  # of the last run, while it is still true
         self._judged_poses, self._judged_at = self.tracker.poses, -math.inf
         self._zeros_left = 0
         self._background, self._aimed_for = background, np.zeros(len(scene.names))
@@ -105,7 +105,7 @@ class Supervisor:
         if engaged and not self._interlocks.emergency:
             self.stop(now, "by the emergency stop")
         elif self._interlocks.emergency and not engaged:
-            self.state = self._outcome = State("stopped", "by the emergency stop, now released")
+            self.state = self._outcome = RunState("stopped", "by the emergency stop, now released")
         self._interlocks.emergency = engaged
 
     def dead_man(self, held: bool, now: float) -> None:
@@ -146,14 +146,16 @@ class Supervisor:
         goal = f"the layout {label}" if label else "a tidy layout"
         self._run, self._outcome, self.state = run, None, run.state
         if self.settings.dry_run:
-            self._finish(State("ready", f"dry run: showing the way to {goal}; nothing will move"))
+            self._finish(
+                RunState("ready", f"dry run: showing the way to {goal}; nothing will move")
+            )
             return self.state.reason
         return f"tidying to {goal}"
 
     def stop(self, now: float, reason: str = "on request") -> None:
         """Stops everything until the next `start`."""
         if not self._interlocks.emergency:
-            self._finish(State("stopped", reason))
+            self._finish(RunState("stopped", reason))
 
     def capture(self, now: float, path: Path, label: str) -> str:
         """Appends the room as it stands to a layouts file, and returns the new layout's name."""
@@ -227,7 +229,7 @@ class Supervisor:
             report.append(Health(name, OK, "absent", {}) if request.absent[index] else health)
         return report
 
-    def _finish(self, outcome: State) -> None:
+    def _finish(self, outcome: RunState) -> None:
         self.state = self._outcome = outcome
         self._judged_poses = self.tracker.poses
         self._zeros_left = math.ceil(BURST * self.settings.rate)
@@ -258,11 +260,11 @@ class Supervisor:
             word, reason = self._outcome
             if word == "tidy" and self._run and (unseen := self._unseen(self._run.request)):
                 reason += f"; not seen at present: {unseen}"
-            self.state = State(word, reason)
+            self.state = RunState(word, reason)
         elif obstacle := self._obstacle(now):
-            self.state = State("waiting", obstacle)
+            self.state = RunState("waiting", obstacle)
         else:
-            self.state = State("ready", "to start" if self.model else "to capture")
+            self.state = RunState("ready", "to start" if self.model else "to capture")
 
     def _disturbed(self, now: float) -> bool:
         """Whether a room that was left tidy has stopped being so."""

@@ -31,7 +31,7 @@ def train_destination(
     messes: np.ndarray,
 ) -> Iterator[float]:
     """Trains `network` on `messes` (messes, objects, 3), and yields each update's loss."""
-    varied = torch.tensor([k for k, each in enumerate(arrangements) if len(each.ways)])
+    varied = torch.tensor([k for k, each in enumerate(arrangements) if len(each.components)])
     if not len(varied):  # each arrangement is one layout, and there is nothing to learn
         return
     codes = np.array([[encode(scene, arrangements[k], mess) for mess in messes] for k in varied])

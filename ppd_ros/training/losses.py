@@ -37,9 +37,9 @@ class Moment:
 
     def remaining(self) -> tuple[Tensor, Tensor]:
         """The distance [m] and the turn [rad] still to go, with their slopes in the poses."""
-        errands, motion = self.aims.errands, self.state.poses - self.state.poses.detach()
-        distance = errands[:, 2] - (errands[:, :2] * motion[:, :2]).sum(dim=1)
-        return distance, (errands[:, 3] - motion[:, 2]).abs()
+        residuals, motion = self.aims.residuals, self.state.poses - self.state.poses.detach()
+        distance = residuals[:, 2] - (residuals[:, :2] * motion[:, :2]).sum(dim=1)
+        return distance, (residuals[:, 3] - motion[:, 2]).abs()
 
 
 def _huber(error: Tensor, small: float = SMALL) -> Tensor:
@@ -61,7 +61,7 @@ class Losses:
 
     def off_line(self, start: Moment, due: Tensor, x: Moment) -> Tensor:
         """For a line, from `start`, on which the distance still to go should now be `due`."""
-        (distance, turn), first = x.remaining(), start.aims.errands
+        (distance, turn), first = x.remaining(), start.aims.residuals
         late = _huber(distance - due) * torch.where(distance < due, EARLY * self._omni, 1.0)
         turn_due = self._omni * first[:, 3].abs() * due / first[:, 2].clamp(min=1e-3)
         unturned = _huber((turn - turn_due).relu() * self._levers)
@@ -81,7 +81,7 @@ class Losses:
         return (torch.where(self._omni, astray, behind) + self._always(x)).mean()
 
     def _weights(self, x: Moment) -> Tensor:
-        nearness = (-x.aims.errands[:, 2]).exp()
+        nearness = (-x.aims.residuals[:, 2]).exp()
         return torch.where(self._omni, 1.0, DIFF_WEIGHT + RIGHT_OF_WAY * nearness)
 
     def _always(self, x: Moment) -> Tensor:

@@ -39,7 +39,7 @@ def model():
 
 
 def test_shuffled_and_shifted_examples_become_one_arrangement_for_each_label(model):
-    found = [(each.label, each.count, len(each.ways)) for each in model.arrangements]
+    found = [(each.label, each.count, len(each.components)) for each in model.arrangements]
     assert found == [("row", 90, 2), ("round", 30, 2)]
 
 
