@@ -171,6 +171,8 @@ class Controller:
             keep_off = bodies.world.reach[: bodies.count].numpy() + options.people_distance
             shares = shaping.caution(sensed.poses[0], keep_off, sensed.people[0])
             wanted[0, : bodies.count] *= shares[:, None]
+        if sensed.caps is not None:
+            wanted[:, : bodies.count] = shaping.capped(wanted[:, : bodies.count], sensed.caps)
         least = options.least_speed, options.least_turn_rate
         return shaping.out_of_dead_band(wanted, least, misplacement, self._trim)
 

@@ -20,3 +20,5 @@ class Sensed:
     held: np.ndarray | None = None  # (runs, objects); these get no command and are waited for
     # Only for a single run, (1, people, 5): x, y, vx, vy, radius; NaN if unused.
     people: np.ndarray | None = None
+    # (runs, objects, 2) [m/s, rad/s]: the most that a base may be asked for now; inf for no cap.
+    caps: np.ndarray | None = None

@@ -22,6 +22,11 @@ def caution(poses: np.ndarray, keep_off: np.ndarray, people: np.ndarray) -> np.n
     return np.interp(nearest - keep_off, [0, SLOW_ZONE], [SLOWEST, 1])
 
 
+def capped(commands: np.ndarray, caps: np.ndarray) -> np.ndarray:
+    """`commands`, slowed along the same paths until no speed or turn rate is over its cap."""
+    return commands * (caps / (sizes(commands) + 1e-12)).min(axis=-1, initial=1.0)[..., None]
+
+
 def out_of_dead_band(
     commands: np.ndarray, least: tuple[float, float], misplacement: np.ndarray, trim: np.ndarray
 ) -> np.ndarray:

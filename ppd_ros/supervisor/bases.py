@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.filtering import Motion
 from ppd_ros.sensing.following import Following
@@ -60,13 +59,10 @@ class Bases:
         self.given_up |= newly
         return newly
 
-    def restrain(self, commands: np.ndarray) -> np.ndarray:
-        """Slows suspect bases, along the same path, and stops the resting."""
-        if not (self.held | self.given_up | self._suspect).any():
-            return commands
-        excess = (sizes(commands) / PROBATION).max(axis=1, initial=1.0)
-        share = np.select([self.held | self.given_up, self._suspect], [0.0, 1 / excess], 1.0)
-        return commands * share[:, None]
+    @property
+    def caps(self) -> np.ndarray:
+        """(objects, 2) [m/s, rad/s]: suspect bases go slowly."""
+        return np.where(self._suspect[:, None], PROBATION, np.inf)
 
     def trouble(self, index: int) -> str:
         if self.astray[index] or self._strikes[index] >= STRIKES:

@@ -127,6 +127,7 @@ class Tidying:
             tracker.uncertainty[None],
             held[None],
             people[None] if len(people) else None,
+            self.bases.caps[None],
         )
         commands = self._controller.step(sensed)[0]
         status = self._controller.status[0]
@@ -140,7 +141,7 @@ class Tidying:
         notes = [f"{status.step} of {status.steps}", "recovering" * status.recovering]
         notes.append(describe(self._names, self.bases.stalled, self.bases.trouble))
         self.state = RunState("tidying", ", ".join(filter(None, notes)))
-        return tracker.reckoning.drives.limit(self.bases.restrain(commands))
+        return tracker.reckoning.drives.limit(commands)
 
     def _judge(self, now: float) -> None:
         """The controller went by predictions. The verdict goes by the room once it stands."""
