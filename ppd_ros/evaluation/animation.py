@@ -53,7 +53,7 @@ def animate(scene: Scene, run: Run, path: str | Path, title: str = "") -> None:
     delays = [round(FRAME_TIME * 1000)] * len(frames)
     delays[0], delays[-1] = HOLD
     with new_file(path) as draft:
-        first.save(draft, save_all=True, append_images=rest, duration=delays, loop=0)
+        first.save(draft, "GIF", save_all=True, append_images=rest, duration=delays, loop=0)
 
 
 def _frames(

@@ -46,7 +46,7 @@ def check_format(path: str | Path, formats: tuple[str, ...]) -> None:
 def save(figure: Figure, path: str | Path) -> None:
     check_format(path, STILL_FORMATS)
     with new_file(path) as draft:
-        figure.savefig(draft)
+        figure.savefig(draft, format=Path(path).suffix[1:].lower())
 
 
 def type_colors(scene: Scene) -> dict[ObjectType, np.ndarray]:

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import tempfile
+import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -49,13 +50,12 @@ def check_output(
 def new_file(path: str | Path, edit: bool = False) -> Iterator[Path]:
     """Yield a temporary path, whose file takes the place of `path` only if the block succeeds.
 
+    The temporary path has no suffix for a library to take the format from.
     With `edit`, the block writes a new version of the user's own file, whatever its kind.
     """
     try:
         target = _writable(path)
-        # A folder of its own lets the draft keep its name, from which libraries take the format.
-        with tempfile.TemporaryDirectory(prefix=".ppd-", dir=target.parent) as folder:
-            draft = Path(folder) / Path(path).name
+        with _draft_of(target) as draft:
             yield draft
             with draft.open("rb") as written:
                 os.fsync(written.fileno())
@@ -64,9 +64,28 @@ def new_file(path: str | Path, edit: bool = False) -> Iterator[Path]:
                 if not replaceable and (_kind(target) is None or _kind(target) != _kind(draft)):
                     raise _occupied(path)
                 shutil.copymode(target, draft)
-            draft.replace(target)
     except OSError as error:
         raise _unwritable(path, error) from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[Path]:
+    """A file that has no name until it is whole, so that even a kill leaves nothing behind."""
+    spare = target.with_name(f".ppd-{uuid.uuid4().hex}")
+    try:
+        file, named = os.open(target.parent, os.O_TMPFILE | os.O_RDWR, 0o666), False
+    except OSError:  # NFS and FAT have no such files
+        file, named = os.open(spare, os.O_CREAT | os.O_EXCL | os.O_RDWR, 0o666), True
+    draft = Path(f"/proc/self/fd/{file}")
+    try:
+        yield draft
+        if not named:
+            # A link cannot replace a file. Any `src_dir_fd` makes Python follow the one in /proc.
+            os.link(draft, spare, src_dir_fd=file)
+        spare.replace(target)
+    finally:
+        os.close(file)
+        spare.unlink(missing_ok=True)
 
 
 def _writable(path: str | Path) -> Path:

@@ -1,5 +1,9 @@
 """Outputs never cost the user a file."""
 
+import os
+import subprocess
+import sys
+
 import pytest
 
 from ppd_ros.errors import PpdError
@@ -52,3 +56,21 @@ def test_an_input_is_refused_under_any_name(tmp_path):
 def test_what_cannot_be_written_is_refused_early(tmp_path, name, message):
     with pytest.raises(PpdError, match=message):
         check_output(tmp_path / name)
+
+
+def test_a_kill_while_writing_leaves_the_old_file_and_nothing_else(tmp_path):
+    (tmp_path / "out.csv").write_text(PATHS)
+    script = (
+        "import os, sys; from ppd_ros.scene.output import new_file\n"
+        "with new_file(sys.argv[1], edit=True) as draft:\n"
+        "    draft.write_text('half'); os.kill(os.getpid(), 9)"
+    )
+    assert subprocess.run([sys.executable, "-c", script, tmp_path / "out.csv"]).returncode == -9
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", PATHS)]
+
+
+def test_a_file_system_with_no_unnamed_files_is_written_to_as_well(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "O_TMPFILE", os.O_DIRECTORY)  # fails as it does on an old kernel
+    with new_file(tmp_path / "out.csv") as draft:
+        draft.write_text(PATHS)
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("out.csv", PATHS)]
