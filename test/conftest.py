@@ -1,5 +1,6 @@
 """Where the tests find their input."""
 
+import os
 from pathlib import Path
 
 import pytest
@@ -9,11 +10,10 @@ ROOT = Path(__file__).resolve().parents[1]
 
 @pytest.fixture(scope="session")
 def shared():
-    """Public bags and maps, and the referee, which are kept beside the repository."""
-    folder = ROOT.parent / "shared"
-    if not (folder / "data").is_dir():
-        pytest.skip("needs the public data in ../shared")
-    return folder
+    """The folder whose `data` holds public bags and maps, which are not ours to distribute."""
+    if not (folder := os.environ.get("PPD_SHARED")):
+        pytest.skip("needs public data; set PPD_SHARED to the folder that holds it")
+    return Path(folder).resolve()
 
 
 @pytest.fixture(scope="session")
