@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import difflib
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -23,6 +23,7 @@ HEADING = re.compile(r"#?\s*(.*?)\s*(?:[(\[](.*)[)\]]|_(m|mm|cm|rad|deg|s|ms))?"
 METRES = ("m", "meters", "metres")
 UNITS = {"x": METRES, "y": METRES, "yaw": ("rad", "radians"), "time": ("s", "sec", "seconds")}
 MISTAKEN_UNITS = {"mm": "millimetres", "cm": "centimetres", "deg": "degrees", "°": "degrees"}
+UNIT_WORDS = {*chain(*UNITS.values(), *MISTAKEN_UNITS.items())}
 
 
 @dataclass(frozen=True)
@@ -62,34 +63,37 @@ def read_header(path: str | Path, required: Sequence[str], max_bytes: int) -> He
 
 
 def read_table(
-    path: str | Path, required: Sequence[str], optional: Sequence[str], max_bytes: int
+    path: str | Path,
+    required: Sequence[str],
+    optional: Sequence[str],
+    max_bytes: int,
+    typed: bool = True,
 ) -> Table:
-    """The named columns, in whatever order, case and dialect. Other columns are passed over."""
+    """The named columns, in whatever order, case and dialect. Other columns are passed over.
+
+    In a table that people have `typed`, a # comments a row out. In one that a program wrote, a row
+    with a pose is data whatever it begins with.
+    """
     with open_text(path, max_bytes) as file:
         top = list(islice(file, HEADER_SEARCH))
-        try:
-            header = _find_header(path, top, required, optional)
-            wanted = [name for name in (*required, *optional) if name in header.names]
-            seen: dict[str, _Codes] = {name: _Codes() for name in wanted if name not in UNITS}
-            chunks: dict[str, list[np.ndarray]] = {
-                name: [np.empty(0, np.int32 if name in seen else float)] for name in wanted
-            }
-            all_lines = [np.empty(0, np.int32)]
-            rows = _rows(path, header, chain(top[header.line :], file))
-            while chunk := list(islice(rows, CHUNK)):
-                lines, cells = zip(*chunk, strict=True)
-                columns = dict(zip(header.names, zip(*cells, strict=False), strict=False))
-                all_lines.append(np.array(lines, np.int32))
-                for name in wanted:
-                    chunks[name].append(
-                        np.fromiter(map(seen[name].__getitem__, columns[name]), np.int32)
-                        if name in seen
-                        else _numbers(path, name, columns[name], lines)
-                    )
-        except csv.Error as error:
-            raise PpdError(
-                f"{path}: is not CSV ({error}); is a quotation mark left open?"
-            ) from error
+        header = _find_header(path, top, required, optional)
+        wanted = [name for name in (*required, *optional) if name in header.names]
+        seen: dict[str, _Codes] = {name: _Codes() for name in wanted if name not in UNITS}
+        chunks: dict[str, list[np.ndarray]] = {
+            name: [np.empty(0, np.int32 if name in seen else float)] for name in wanted
+        }
+        all_lines = [np.empty(0, np.int32)]
+        rows = _rows(path, header, chain(top[header.line :], file), typed)
+        while chunk := list(islice(rows, CHUNK)):
+            lines, cells = zip(*chunk, strict=True)
+            columns = dict(zip(header.names, zip(*cells, strict=False), strict=False))
+            all_lines.append(np.array(lines, np.int32))
+            for name in wanted:
+                chunks[name].append(
+                    np.fromiter(map(seen[name].__getitem__, columns[name]), np.int32)
+                    if name in seen
+                    else _numbers(path, name, columns[name], lines)
+                )
     return Table(
         path,
         header,
@@ -140,44 +144,82 @@ def _find_header(
         raise PpdError(
             f"{place}: {quoted(top[line - 1].strip())} lacks {', '.join(missing)}; {expected}"
         )
-    for name, unit in headings:
+    for name in names:
         if name in (*required, *optional) and names.count(name) > 1:
             raise PpdError(f"{place}: the column {name} is given twice; keep one")
-        if name in required and unit and unit not in UNITS.get(name, (unit,)):
-            unit = MISTAKEN_UNITS.get(unit, unit)
-            raise PpdError(f"{place}: {name} is in {unit}; convert it to {UNITS[name][-1]}")
+    _check_units(place, [(name, unit) for name, unit in headings if name in required])
     for name in optional:
         if name not in names and (close := difflib.get_close_matches(name, names, 1, 0.75)):
             raise PpdError(f"{place}: unknown column {quoted(close[0])}; did you mean {name}?")
     return Header(delimiter, names, line)
 
 
-def _rows(path: str | Path, header: Header, text: Iterator[str]) -> Iterator[tuple[int, list[str]]]:
+def _check_units(place: str, headings: Iterable[tuple[str, str]]) -> None:
+    for name, unit in headings:
+        if unit and unit not in UNITS.get(name, (unit,)):
+            unit = MISTAKEN_UNITS.get(unit, unit)
+            raise PpdError(f"{place}: {name} is in {unit}; convert it to {UNITS[name][-1]}")
+
+
+def _rows(
+    path: str | Path, header: Header, text: Iterator[str], typed: bool
+) -> Iterator[tuple[int, list[str]]]:
     """Each row that holds data, with its line. It has a cell under every heading."""
     reader = csv.reader(text, delimiter=header.delimiter, skipinitialspace=True)
-    width, x = len(header.names), header.names.index("x")
-    for cells in reader:
-        line = header.line + reader.line_num
-        if len(cells) != width or not cells[x][-1:].isdigit() or cells[0][:1] == "#":
-            if not "".join(cells).strip() or (cells[0][:1] == "#" and not _is_data(cells, header)):
-                continue
-            if "".join(cells[width:]).strip():
-                raise PpdError(
-                    f"{path}, line {line}: has {len(cells)} cells under {width} headings; "
-                    "with decimal commas, separate the cells by semicolons"
-                )
-            cells = (cells + [""] * width)[:width]
-            if tuple(_heading(cell.lstrip("\ufeff"))[0] for cell in cells) == header.names:
-                continue  # the header again, where two files were joined
-            if cells[x].strip(" ()[]").casefold() in METRES:
-                continue  # a row of units
-        yield line, cells
+    width, x, end = len(header.names), header.names.index("x"), header.line
+    try:
+        for cells in reader:
+            line, end = end + 1, header.line + reader.line_num
+            if end > line and _swallows_a_row(cells, header):
+                raise _open_quote(path, line)
+            comment = bool(cells) and cells[0][:1] == "#"
+            if comment or len(cells) != width or not cells[x][-1:].isdigit():
+                blank = not "".join(cells).strip()
+                if blank or _is_heading(f"{path}, line {line}", cells, header):
+                    continue
+                if comment and (typed or not _has_pose(cells, header)):
+                    continue
+                if "".join(cells[width:]).strip():
+                    raise PpdError(
+                        f"{path}, line {line}: has {len(cells)} cells under {width} headings; "
+                        "with decimal commas, separate the cells by semicolons"
+                    )
+                cells = (cells + [""] * width)[:width]
+            yield line, cells
+    except csv.Error as error:  # the only one in this dialect: a cell has grown beyond all reason
+        raise _open_quote(path, end + 1) from error
 
 
-def _is_data(cells: list[str], header: Header) -> bool:
-    """Whether a row that begins with # is a layout called "#1", say, and not a comment."""
+def _is_heading(place: str, cells: list[str], header: Header) -> bool:
+    """Whether a row is one of units, or the header again where two files were joined."""
+    headings = [_heading(cell.lstrip("\ufeff")) for cell in cells]
+    if tuple(name for name, _ in headings[: len(header.names)]) == header.names:
+        units = [unit for _, unit in headings]
+    else:
+        units = [cell.strip(" ()[]#").casefold() for cell in cells]
+        of_pose = {u for n, u in zip(header.names, units, strict=False) if n in ("x", "y", "yaw")}
+        if not of_pose & UNIT_WORDS or _has_pose(cells, header):
+            return False
+    _check_units(place, zip(header.names, units, strict=False))
+    return True
+
+
+def _has_pose(cells: list[str], header: Header) -> bool:
     x = header.names.index("x")
     return len(cells) > x and bool(np.isfinite(to_number(cells[x])))
+
+
+def _swallows_a_row(cells: list[str], header: Header) -> bool:
+    """A note may run over several lines, but one that holds a row was never closed."""
+    later = (line for cell in cells for line in cell.splitlines()[1:])
+    return any(_has_pose(line.split(header.delimiter), header) for line in later)
+
+
+def _open_quote(path: str | Path, line: int) -> PpdError:
+    return PpdError(
+        f"{path}, line {line}: a quotation mark is left open, so the rows after it would be lost; "
+        "close it, or remove it"
+    )
 
 
 def _numbers(path: str | Path, name: str, cells: Sequence[str], lines: Sequence[int]) -> np.ndarray:

@@ -20,6 +20,7 @@ from ppd_ros.scene.text import MEGABYTE, alternatives, listed, open_text, quoted
 
 MAX_BYTES = 4 * MEGABYTE  # 10,000 objects take a fifth of one
 MAX_DEPTH = 20  # a scene nests 8 deep, and the parser recurses
+MAX_REPEATED = 250_000  # values that aliases stand for; 10,000 objects' bases take 100,000
 MAX_COORDINATE = 2e7  # m; beyond any UTM coordinate
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
@@ -44,12 +45,7 @@ def read_document(path: str | Path) -> Entry:
     with open_text(path, MAX_BYTES) as file:
         text = TITLE.sub("", file.read().replace("\N{NO-BREAK SPACE}", " "))
     try:
-        depth = 0
-        for event in yaml.parse(text, LOADER):
-            depth += isinstance(event, yaml.CollectionStartEvent)
-            depth -= isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise PpdError(f"{path}: lists are nested more than {MAX_DEPTH} deep")
+        _check_size(path, text)
         node = yaml.compose(text, LOADER)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
@@ -63,6 +59,30 @@ def read_document(path: str | Path) -> Entry:
     if node is None:
         raise PpdError(f"{path}: is empty; expected lines of `key: value`")
     return Entry(node, str(path), "")
+
+
+def _check_size(path: str | Path, text: str) -> None:
+    """Aliases of aliases multiply, so that a few lines could take for ever to read."""
+    opened: list[tuple[str | None, float]] = []  # each open list or mapping's anchor and start
+    sizes: dict[str | None, float] = {}
+    repeated = 0.0
+    for written, event in enumerate(yaml.parse(text, LOADER)):
+        if isinstance(event, yaml.AliasEvent):
+            repeated += sizes.get(event.anchor, 0)
+            if repeated > MAX_REPEATED:
+                line = event.start_mark.line if event.start_mark else 0
+                raise PpdError(
+                    f"{path}, line {line + 1}: with *{event.anchor}, aliases "
+                    f"repeat more than the limit of {MAX_REPEATED:,} values; nest them less"
+                )
+        elif isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event.anchor, written + repeated))
+            sizes[event.anchor] = math.inf  # if it is used within itself
+            if len(opened) > MAX_DEPTH:
+                raise PpdError(f"{path}: lists are nested more than {MAX_DEPTH} deep")
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = opened.pop()
+            sizes[anchor] = written + repeated - start
 
 
 @dataclass(frozen=True)

@@ -58,11 +58,13 @@ class Grid:
         return Grid(self.free[window], self.occupied[window], self.resolution, origin)
 
 
-def read_map(entry: Entry) -> shapely.Polygon | shapely.MultiPolygon:
-    """The floor of a scene's `map`, which is a file name, or `file` with `crop` and `clear`."""
-    fields = {"file": entry} if entry.scalar else entry.fields(("file",), ("crop", "clear"))
+def read_map(entry: Entry) -> tuple[shapely.Polygon | shapely.MultiPolygon, shapely.Polygon]:
+    """The floor of a scene's `map`, a file name or a mapping, and the whole map's bounds."""
+    optional = ("crop", "clear", "origin_yaw")
+    fields = {"file": entry} if entry.scalar else entry.fields(("file",), optional)
+    yaw = fields["origin_yaw"].choice(("ignore", "apply")) if "origin_yaw" in fields else None
     crop = _crop(fields["crop"]) if "crop" in fields else None
-    grid = _read_grid(_file(fields["file"]))
+    grid = _read_grid(_file(fields["file"]), yaw)
     extent = shapely.multipoints(
         grid.in_frame(np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * grid.free.shape[::-1])
     ).bounds
@@ -84,7 +86,7 @@ def read_map(entry: Entry) -> shapely.Polygon | shapely.MultiPolygon:
     areas = shapely.area(pieces)
     if not areas.any():
         raise fields.get("crop", entry).error(f"holds no cells that were seen to be free; {spans}")
-    return shapely.union_all(pieces[areas >= LEAST_PIECE * areas.max()])
+    return shapely.union_all(pieces[areas >= LEAST_PIECE * areas.max()]), shapely.box(*extent)
 
 
 def _file(entry: Entry) -> Path:
@@ -104,7 +106,7 @@ def _crop(entry: Entry) -> shapely.Polygon:
     return shapely.box(*corners.min(axis=0), *corners.max(axis=0))
 
 
-def _read_grid(path: Path) -> Grid:
+def _read_grid(path: Path, origin_yaw: str | None) -> Grid:
     if path.suffix.lower() in (".pgm", ".png", ".bmp"):
         raise PpdError(f"{path}: is an image; name the map's YAML file, which gives its scale")
     document = read_document(path)
@@ -113,6 +115,14 @@ def _read_grid(path: Path) -> Grid:
     if missing := [key for key in REQUIRED if key not in fields]:
         raise document.error(f"lacks {listed(missing)}; expected a Nav2 map's YAML file")
     origin = np.array(fields["origin"].numbers(COORDINATE, "[x, y, yaw]"))
+    if origin[2] and not origin_yaw:
+        raise fields["origin"].error(
+            f"has a yaw of {origin[2]:g}, which AMCL and Nav2's costmaps ignore and RViz applies. "
+            "Say which the poses follow, in the scene: `map: {file: ..., origin_yaw: ignore}` "
+            "as for AMCL, or `origin_yaw: apply`"
+        )
+    if origin_yaw == "ignore":
+        origin[2] = 0.0
     if plainly_degrees(origin[2]):
         raise fields["origin"].error(f"yaw {origin[2]:g} looks like degrees; give radians")
     mode = fields["mode"].choice(("trinary", "scale", "raw")) if "mode" in fields else "trinary"

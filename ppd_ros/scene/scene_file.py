@@ -12,10 +12,18 @@ import numpy as np
 import shapely
 
 from ppd_ros.errors import PpdError
+from ppd_ros.scene.centimetres import refuse_centimetres
 from ppd_ros.scene.document import Entry, Quantity, read_document
 from ppd_ros.scene.footprint import Footprint, Part
 from ppd_ros.scene.scene import ObjectType, Response, Scene
-from ppd_ros.scene.shapes import MAX_REGIONS, SMALL_UNITS, read_footprint, read_outline, read_region
+from ppd_ros.scene.shapes import (
+    MAX_REGIONS,
+    ROUNDING,
+    SMALL_UNITS,
+    read_footprint,
+    read_outline,
+    read_region,
+)
 from ppd_ros.scene.text import alternatives, quoted
 
 FORMAT = 1
@@ -43,7 +51,8 @@ def read_scene(path: str | Path) -> Scene:
     """The scene in a YAML file, checked throughout."""
     document = read_document(path)
     fields = document.fields(
-        ("format", "frame", "types", "objects"), ("room", "map", "obstacles", "clearance", "bases")
+        ("format", "frame", "types", "objects"),
+        ("room", "map", "obstacles", "clearance", "bases", "units"),
     )
     fields["format"].choice([str(FORMAT)])
     frame = fields["frame"].text().lstrip("/")
@@ -51,7 +60,7 @@ def read_scene(path: str | Path) -> Scene:
         raise fields["frame"].error(f"{quoted(frame)} is not a frame's name, such as map")
     objects = _objects(fields["objects"], fields["types"])
     responses = _responses(fields["bases"], list(objects)) if "bases" in fields else {}
-    return Scene(
+    scene = Scene(
         frame=frame,
         floor=_floor(document, fields),
         names=tuple(objects),
@@ -61,6 +70,11 @@ def read_scene(path: str | Path) -> Scene:
         if "clearance" in fields
         else Scene.clearance,
     )
+    if "units" in fields:
+        fields["units"].choice(["SI"])
+    else:
+        refuse_centimetres(scene, fields)
+    return scene
 
 
 def scene_to_text(scene: Scene) -> str:
@@ -116,22 +130,26 @@ def _stored_type(footprint: dict[str, Any], **rest: Any) -> ObjectType:
 def _floor(document: Entry, fields: dict[str, Entry]) -> shapely.Polygon | shapely.MultiPolygon:
     if document.one_of(fields, ("room", "map")) == "room":
         room = read_outline(fields["room"])
+        extent = room.envelope
     else:
         from ppd_ros.scene.maps import read_map  # SciPy and Pillow take a while to import
 
-        room = read_map(fields["map"])
+        room, extent = read_map(fields["map"])
     entries = fields["obstacles"].items(MAX_REGIONS) if "obstacles" in fields else []
     obstacles = [read_region(entry) for entry in entries]
-    bounds = room.envelope
-    for entry, obstacle in zip(entries, obstacles, strict=True):
-        # One just outside is harmless. One far outside was meant to be somewhere else.
-        if (distance := bounds.distance(obstacle)) > bounds.length:
-            raise entry.error(
-                f"lies {distance:,.0f} m outside the room; is it in millimetres, or another frame?"
-            )
     floor = room.difference(shapely.union_all(obstacles)) if obstacles else room
     if floor.is_empty:
         raise fields["obstacles"].error("cover the whole room; they are what is not floor")
+    left, bottom, right, top = extent.bounds
+    for entry, obstacle in zip(entries, obstacles, strict=True):
+        # One that is not where it was meant to be leaves the real thing unknown.
+        reach = shapely.distance(extent, shapely.points(shapely.get_coordinates(obstacle))).max()
+        if extent.distance(obstacle) > ROUNDING or reach > max(right - left, top - bottom):
+            raise entry.error(
+                f"reaches {reach:,.2f} m outside the room, which spans x {left:g} to {right:g} and "
+                f"y {bottom:g} to {top:g} m; is it in {SMALL_UNITS}, or another frame? "
+                "Give it in metres, or remove it"
+            )
     return floor
 
 

@@ -65,7 +65,7 @@ def read_starts(
 
 def read_paths(path: str | Path, scene: Scene) -> dict[str, Run]:
     """Each run's samples, in order of time. Contact is no error here: failed runs are kept too."""
-    table = _filled(read_table(path, ("run", "time", *POSE), (), MAX_PATHS_BYTES))
+    table = _filled(read_table(path, ("run", "time", *POSE), (), MAX_PATHS_BYTES, typed=False))
     runs = table.words["run"]
     times, time_codes = np.unique(table.numbers["time"], return_inverse=True)
     samples, groups = np.unique(
@@ -124,6 +124,8 @@ def append_layout(path: str | Path, scene: Scene, label: str, poses: np.ndarray)
             old = b"layout,label,object,x,y,yaw\n"
         if label and "label" not in header.names:
             raise PpdError(f"{path}: has no column for the label {quoted(label)}; add `label`")
+        if label.startswith("#") and header.names[0] == "label":
+            raise PpdError(f"{path}: the label {quoted(label)} would make its rows comments")
         layout = str(max((int(each) for each in ids if each.isdecimal()), default=-1) + 1)
         draft.write_bytes(old + _continuation(old, header, scene, layout, label, poses))
     return layout
@@ -131,7 +133,10 @@ def append_layout(path: str | Path, scene: Scene, label: str, poses: np.ndarray)
 
 def _filled(table: Table) -> Table:
     if not len(table.lines):
-        raise PpdError(f"{table.path}: has a header but no rows; it needs a row for each object")
+        raise PpdError(
+            f"{table.path}: has a header but no rows; it needs a row for each object, "
+            "and one that begins with # is a comment"
+        )
     return table
 
 

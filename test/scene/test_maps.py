@@ -61,10 +61,24 @@ def test_straight_walls_are_kept_exactly_and_unknown_grey_is_not_floor(floor_of)
 def test_the_origin_moves_and_turns_the_map(floor_of):
     turned = affinity.rotate(shapely.box(1, 0.5, 5, 3), 0.4, (0, 0), use_radians=True)
     expected = affinity.translate(turned, 100, -7)
-    assert same(floor_of(walled_room(), origin=[100, -7, 0.4]), expected)
-    entry = "{file: maps/map.yaml, crop: [[101, -6], [103, 0]]}"
+    entry = "{file: maps/map.yaml, origin_yaw: apply}"
+    assert same(floor_of(walled_room(), entry, origin=[100, -7, 0.4]), expected)
+    entry = "{file: maps/map.yaml, origin_yaw: apply, crop: [[101, -6], [103, 0]]}"
     cropped = floor_of(walled_room(), entry, origin=[100, -7, 0.4])
     assert same(cropped, expected.intersection(shapely.box(101, -6, 103, 0)))
+
+
+def test_a_turned_origin_is_refused_until_the_scene_says_what_the_localiser_does(floor_of):
+    with pytest.raises(PpdError, match="map.yaml, line .*origin: has a yaw of 0.4.*origin_yaw"):
+        floor_of(walled_room(), origin=[100, -7, 0.4])
+    floor = floor_of(walled_room(), "{file: maps/map.yaml, origin_yaw: ignore}", origin=[9, 0, 0.4])
+    assert same(floor, shapely.box(10, 0.5, 14, 3))
+
+
+def test_an_obstacle_may_lie_on_the_part_of_a_map_that_is_cropped_away(floor_of):
+    entry = "{file: maps/map.yaml, crop: [[1, 1], [2, 2]]}\nobstacles: "
+    floor = floor_of(walled_room(), entry + "[circle: {center: [4.5, 2.5], radius: 0.2}]")
+    assert same(floor, shapely.box(1, 1, 2, 2))
 
 
 def test_every_encoding_gives_the_same_floor(floor_of):

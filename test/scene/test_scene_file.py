@@ -157,6 +157,10 @@ def test_types_may_share_limits_through_an_anchor(read):
         ("[6.5, 0], [6.5, 4.25]", "[6500, 0], [6500, 4250]", "room: .*looks like millimetres"),
         ("[6.5, 0], [6.5, 4.25], ", "", "at least 3 different corners"),
         ("center: [4, 2.5]", "center: [4000, 2500]", r"obstacles\[1\]: .*millimetres"),
+        ("[1, 0], [1, 2], [0, 2]", "[0, 20], [45, 20]", r"obstacles\[0\]: .*centimetres"),
+        ("center: [4, 2.5]", "center: [8, 2.5]", r"obstacles\[1\]: .*outside the room"),
+        ("clearance: 0.04", "units: cm", "'cm' is unknown; valid: SI"),
+        ("clearance: 0.04", "clearance: &a [*a]", r"line 4: with \*a, aliases repeat"),
         ("radius: 0.25", "radius: 20", "cover the whole room"),
         ("clearance: 0.04", "map: map.yaml", "exactly one of room, map"),
         ("    drive: diff", "\tdrive: diff", "line 11: .*spaces, not tabs"),
@@ -171,6 +175,33 @@ def test_a_mistake_is_named_with_its_file_and_place(read, old, new, message):
     assert old in SCENE
     with pytest.raises(PpdError, match=f"scene.yaml.*{message}"):
         read(SCENE.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "place"),
+    [
+        ("[6.5, 0], [6.5, 4.25], [0, 4.25]", "[650, 0], [650, 425], [0, 425]", "room: 650 m"),
+        ("position: 0.1", "position: 1", "types.cart: a tolerance of 1 m"),
+        ("clearance: 0.04", "clearance: 2", "clearance: 2 m"),
+        ("max_speed: 0.5", "max_speed: 5", "types.cart: a max_speed of 5 m/s"),
+    ],
+)
+def test_what_looks_like_centimetres_is_refused_unless_the_scene_means_it(read, old, new, place):
+    with pytest.raises(PpdError, match=f"scene.yaml, line .*{place}.*centimetres.*units: SI"):
+        read(SCENE.replace(old, new))
+    assert scene_to_text(read(SCENE.replace(old, new) + "units: SI")) != scene_to_text(read(SCENE))
+
+
+def test_a_warehouse_is_not_taken_for_a_room_in_centimetres(read):
+    text = SCENE.replace("[6.5, 0], [6.5, 4.25], [0, 4.25]", "[120, 0], [120, 80], [0, 80]")
+    assert read(text).bounds.tolist() == [[0, 0], [120, 80]]
+
+
+def test_aliases_of_aliases_are_refused_before_they_multiply(read):
+    merges = "".join(f"  t{k + 1}: &t{k + 1} {{<<: [{f'*t{k}, ' * 9}]}}\n" for k in range(9))
+    text = SCENE.replace("  cart:\n", "  cart: &t0\n").replace("objects:\n", merges + "objects:\n")
+    with pytest.raises(PpdError, match=r"scene.yaml, line \d+: .*limit of 250,000 values"):
+        read(text)
 
 
 def test_a_file_that_cannot_be_read_is_named(tmp_path):

@@ -278,3 +278,34 @@ def test_every_shipped_room_reads(rooms):
     assert len(folders) >= 6
     for folder in folders:
         assert read_layouts(folder / "layouts.csv", read_scene(folder / "scene.yaml")).ids
+
+
+def test_rows_that_are_commented_out_are_not_read(scene, file):
+    layouts = read_layouts(file(LAYOUTS.replace("\n1,", "\n#1,")), scene)
+    np.testing.assert_array_equal(layouts.poses, POSES[:1])
+    with pytest.raises(PpdError, match="no rows.*begins with # is a comment"):
+        read_layouts(file(LAYOUTS.replace("\n1,", "\n#1,").replace("\n0,", "\n# 0,")), scene)
+
+
+@pytest.mark.parametrize("closing", ["", ',a 12" gap', "x" * 200_000], ids=len)
+def test_a_quotation_mark_left_open_loses_no_layout(scene, file, closing):
+    text = LAYOUTS.replace("yaw\n", "yaw,note\n").replace("-3.0\n", '-3.0,"best so far\n')
+    with pytest.raises(PpdError, match="table.csv, line 3: a quotation mark is left open"):
+        read_layouts(file(text.rstrip() + closing), scene)
+    closed = read_layouts(file(text.replace("so far\n", 'so far,\nby a mile"\n')), scene)
+    np.testing.assert_array_equal(closed.poses, POSES)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (",,,m,m,deg", "yaw is in degrees"),
+        (",,,,,(°)", "yaw is in degrees"),
+        ("#,,,[cm],[cm],[rad]", "x is in centimetres"),
+        (",,,m,ft,rad", "y is in ft"),
+        ("layout,label,object,x (m),y (m),yaw (deg)", "yaw is in degrees"),
+    ],
+)
+def test_a_unit_under_the_header_counts_as_one_in_it(scene, file, row, message):
+    with pytest.raises(PpdError, match=f"table.csv, line 2: {message}"):
+        read_layouts(file(LAYOUTS.replace("yaw\n", f"yaw\n{row}\n")), scene)
