@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, load_file, save
@@ -18,6 +19,7 @@ from ppd_ros.layouts.clusters import Clusters
 from ppd_ros.layouts.destination import DestinationNetwork
 from ppd_ros.layouts.free_arrangements import FreeArrangement
 from ppd_ros.layouts.placement import PlacementNetwork
+from ppd_ros.model.damage import CHECKSUM, checksum, find_damage
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
@@ -46,6 +48,7 @@ def save_model(model: Model, path: Path) -> None:
         "arrangements": [{"label": each.label, "count": each.count} for each in model.arrangements],
         "free": [{"label": each.label, "count": each.count} for each in model.free_arrangements],
     }
+    description[CHECKSUM] = checksum(description, _arrays(tensors))
     write_tensors(path, tensors, {KEY: json.dumps(description)})
 
 
@@ -53,13 +56,13 @@ def load_model(path: Path) -> Model:
     description = read_description(path)
     # Not mapped, since a file that is replaced would then change under a running node.
     scene, tensors = scene_from_text(description["scene"], str(path)), load(Path(path).read_bytes())
-    if not all(tensor.isfinite().all() for tensor in tensors.values()):
-        raise PpdError(f"{path} holds a value that is not a number; train it again")
 
     def take(prefix: str, names: Sequence[str]) -> dict[str, Any]:
         return {name: tensors.pop(_key(prefix, name)).numpy() for name in names}
 
     try:
+        if damage := find_damage(description, _arrays(tensors)):
+            raise ValueError(damage)
         arrangements = tuple(
             Arrangement(**entry, **take(f"arrangements.{k}", ARRAYS))
             for k, entry in enumerate(description["arrangements"])
@@ -80,7 +83,7 @@ def load_model(path: Path) -> Model:
         )
         _networks(model).load_state_dict(tensors)
     except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise PpdError(f"{path} is damaged ({error}); train it again") from error
+        raise PpdError(f"{path} is damaged ({error}); restore it, or train it again") from error
     return model
 
 
@@ -90,12 +93,18 @@ def load_steering(path: Path) -> SteeringNetwork:
         network.load_state_dict(load_file(path))
     except (OSError, RuntimeError, SafetensorError) as error:
         raise PpdError(f"{path} holds no steering weights; `ppd pretrain` writes them") from error
+    if damage := find_damage({}, _arrays(network.state_dict())):
+        raise PpdError(f"{path} is damaged ({damage}); restore it, or pretrain again")
     return network
 
 
 def write_tensors(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str]) -> None:
     with new_file(path) as temporary:
         temporary.write_bytes(save({k: v.cpu().contiguous() for k, v in tensors.items()}, metadata))
+
+
+def _arrays(tensors: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
+    return {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
 
 
 def _key(prefix: str, name: str) -> str:

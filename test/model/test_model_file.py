@@ -47,3 +47,13 @@ def test_a_loaded_model_outlives_its_file(models, tmp_path):
     layout = model.arrangements[0].mean.copy()
     path.write_bytes(bytes(path.stat().st_size))
     np.testing.assert_array_equal(model.arrangements[0].mean, layout)
+
+
+def test_one_changed_bit_anywhere_in_a_saved_model_is_refused(models, tmp_path):
+    path = tmp_path / "room.safetensors"
+    save_model(load_model(models / "kitchen.safetensors"), path)
+    whole = path.read_bytes()
+    for at in [whole.index(b"0.03") + 3, *np.random.default_rng(0).integers(len(whole), size=20)]:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 1]) + whole[at + 1 :])
+        with pytest.raises(PpdError, match="room.safetensors"):
+            load_model(path)
