@@ -10,7 +10,7 @@ from launch_ros.actions import Node
 from launch import LaunchDescription
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.isolation import simulated_namespace
-from ppd_ros.ros.params_file import read_params_file
+from ppd_ros.ros.params_file import as_arguments, read_params_file
 
 TEXTS = {
     "model": "A model file or a shipped model's name. The simulated room is dining without one.",
@@ -63,7 +63,7 @@ def nodes(context):
             package="ppd_ros",
             executable=executable,
             namespace=namespace or None,
-            parameters=[parameters | clock],
+            ros_arguments=as_arguments(parameters | clock),
             # The simulated room's time stays in its namespace, as everything else of it does.
             remappings=[("/clock", "clock")] if sim else [],
             output="screen",
