@@ -41,20 +41,21 @@ setup(
         "numpy>=1.26",
         "pillow>=9.1",
         "pyyaml>=5.4",
-        "rosbags>=0.11",
+        "rosbags>=0.11.9,<0.12",  # its storage readers and writer are used directly
         "safetensors>=0.4",
         "scipy>=1.11",
         "shapely>=2.1",
         "torch>=2.9",  # for the Muon optimiser
         "tqdm>=4.60",
-        "warp-lang>=1.19",  # the last release for Python 3.10, which Humble uses
+        "warp-lang>=1.19,<1.21",  # 1.19 is the last for Python 3.10; gradients rely on its quirks
     ],
     extras_require={
         # Community wheels of rclpy and Fast DDS, for a machine that has no ROS installed.
         "ros": [f"ros-{package}" for package in ROS_PACKAGES],
         "jazzy": [f"ros-jazzy-{package}" for package in ROS_PACKAGES],
         # launch_pytest does not load under pytest 8.4, and colcon asks for setuptools below 80.
-        "test": ["pytest>=7,<8.4", "setuptools>=70.1,<80"],
+        # That setuptools fails with an older `packaging`, such as Ubuntu 22.04's.
+        "test": ["packaging>=24.2", "pytest>=7,<8.4", "setuptools>=70.1,<80"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
         "benchmarks": ["diffusers", "mujoco", "pyrvo", "scikit-image", "transformers", "vmas"],
     },

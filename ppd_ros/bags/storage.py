@@ -94,7 +94,9 @@ def _listed_contents(metadata: Path) -> Contents:
 
 
 def _split_number(file: Path) -> tuple[str, int]:
-    """`run_12.mcap` is part 12 of `run`."""
+    """`run_12.mcap` is part 12 of `run`. So is `12_run_TIMESTAMP.mcap`, from Lyrical on."""
+    if match := re.match(r"(\d+)_(.*)_\d{4}_\d\d_\d\d-\d\d_\d\d_\d\d\.", file.name):
+        return match[2], int(match[1])
     match = re.fullmatch(r"(.*)_(\d+)\.(?:mcap|db3|bag)(?:\.zstd)?", file.name)
     return (match[1], int(match[2])) if match else (file.name, 0)
 

@@ -39,7 +39,8 @@ def run(args: argparse.Namespace) -> int:
     rank = os.environ.get("LOCAL_RANK")  # set by torchrun
     device = open_device(f"cuda:{rank}" if rank and args.device == "cuda" else args.device)
     if rank:
-        distributed.init_process_group()
+        # Left to choose, PyTorch sets up only NCCL where there is a GPU, even for --device cpu.
+        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     command = f"ppd pretrain --out {args.out.name} --updates {args.updates} --seed {args.seed}"
     with tqdm(total=args.updates, unit="update", disable=rank not in (None, "0") or None) as bar:
         for update, loss in pretrain(args.out, args.updates, args.seed, device, command):

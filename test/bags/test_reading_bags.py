@@ -49,13 +49,14 @@ def test_every_storage_and_compression_gives_the_poses(ppd, tmp_path, storage, c
         np.testing.assert_allclose(table(ppd("poses", bare, "a/pose")), ROWS, atol=1e-6)
 
 
-def test_split_files_without_metadata_are_read_in_counting_order(ppd, tmp_path):
+@pytest.mark.parametrize("name", ["run_{0}.mcap", "{0}_run_2026_05_01-12_{0:02}_00.mcap"])
+def test_split_files_without_metadata_are_read_in_counting_order(ppd, tmp_path, name):
     (folder := tmp_path / "split").mkdir()
     for k in range(len(ROWS)):
         part = write(tmp_path / "part" / str(k), rows=ROWS[k : k + 1]) / f"{k}.mcap"
-        part.rename(folder / f"run_{k}.mcap")
+        part.rename(folder / name.format(k))
     np.testing.assert_allclose(table(ppd("poses", folder, "/a/pose")), ROWS, atol=1e-6)
-    (folder / "run_0.mcap").rename(folder / "other.mcap")
+    (folder / name.format(0)).rename(folder / "other.mcap")
     assert "more than one bag" in ppd("poses", folder, refused=True)
 
 
