@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator
 from functools import partial
 
-from ppd_ros.bags.decoding import TF_TYPES
 from ppd_ros.bags.listing import topics_of
 from ppd_ros.bags.reader import Bag
-from ppd_ros.sensing.messages import POSE_TYPES, TF_TYPE
+from ppd_ros.sensing.messages import POSE_TYPES, TF_TYPE, TF_TYPES
 from ppd_ros.sensing.sources import Sources
 
 Handler = Callable[[bytes, float], None]  # takes a serialised message, and the clock [s]
@@ -23,8 +22,8 @@ def has_simulated_time(bag: Bag) -> bool:
     return CLOCK in topics_of(bag, CLOCK_TYPES)
 
 
-def timed(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, float, float, bytes]]:
-    """Topic, time elapsed since the first message [s], clock [s] and bytes of each message.
+def timed(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, float, float, bytes, int]]:
+    """Each message's topic, time since the first [s], clock [s], bytes and log time [ns].
 
     The clock is the log time, or simulated time if the bag holds it: a simulator may run at any
     pace. Time elapsed goes on evenly where the clock was set.
@@ -43,12 +42,17 @@ def timed(bag: Bag, topics: Collection[str]) -> Iterator[tuple[str, float, float
             latest = now
         elif now > latest:
             elapsed, latest = elapsed + (now - latest), now
-        yield topic, elapsed, now, data
+        yield topic, elapsed, now, data, logged
 
 
 def pose_handlers(bag: Bag, sources: Sources) -> dict[str, Handler]:
     """What feeds `sources`, for each of its topics that the bag holds."""
     transforms, poses = topics_of(bag, TF_TYPES), topics_of(bag, tuple(POSE_TYPES.values()))
+
+    def held(kind: str) -> list[str]:
+        if kind == TF_TYPE:
+            return transforms
+        return poses if kind in POSE_TYPES.values() else bag.named_pose_topics
 
     def receive(topic: str, data: bytes, now: float) -> None:
         sources.receive(topic, bag.decode(topic, data), now)
@@ -56,7 +60,7 @@ def pose_handlers(bag: Bag, sources: Sources) -> dict[str, Handler]:
     return {
         topic: partial(receive, topic)
         for topic, kind, *_ in sources.subscriptions
-        if topic in (transforms if kind == TF_TYPE else poses)
+        if topic in held(kind)
     }
 
 

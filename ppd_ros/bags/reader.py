@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -16,8 +17,10 @@ from rosbags.rosbag2.storage_mcap import McapReader
 from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
+from ppd_ros.bags.losses import Loss
 from ppd_ros.bags.storage import File, find_contents, open_file, zstd
 from ppd_ros.errors import PpdError
+from ppd_ros.sensing.messages import may_name_poses
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,10 @@ class Topic:
 class Bag:
     """An open bag; see `open_bag`. Log times are in nanoseconds."""
 
-    def __init__(self, path: Path, files: list[File], compressed_messages: bool) -> None:
-        self.path = path
+    def __init__(
+        self, path: Path, files: list[File], compressed_messages: bool, losses: list[Loss]
+    ) -> None:
+        self.path, self.losses = path, losses
         self.is_ros1 = any(isinstance(file, rosbag1.Reader) for file in files)
         self.topics: dict[str, Topic] = {}
         self._files, self._compressed_messages = files, compressed_messages
@@ -43,6 +48,24 @@ class Bag:
             counts[key] = counts.get(key, 0) + connection.msgcount
         for (name, kind), count in sorted(counts.items(), key=lambda item: (item[0][0], item[1])):
             self.topics[name] = Topic(name, kind, count)
+
+    @property
+    def duration(self) -> float:
+        """[s], by log times."""
+        spans = (
+            file if isinstance(file, rosbag1.Reader) else file.metadata for file in self._files
+        )
+        return sum(max(span.duration, 0) for span in spans) * 1e-9
+
+    @cached_property
+    def named_pose_topics(self) -> list[str]:
+        """Those whose type, by the bag's own definition, may list poses that have names."""
+        kinds = {
+            _type(each)
+            for each in self._connections
+            if re.search(r"\bPose(\[|\s)", each.msgdef.data) and may_name_poses(_type(each))
+        }
+        return [topic.name for topic in self.topics.values() if topic.count and topic.type in kinds]
 
     def raw(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
         """Topic, log time and serialised bytes of each message on `topics`, as recorded."""
@@ -103,11 +126,13 @@ def open_bag(path: Path | str) -> Iterator[Bag]:
         with _reported(path):
             contents = find_contents(path)
             scratch = Path(stack.enter_context(TemporaryDirectory()))
-            files = []
+            files, losses = [], []
             for file in contents.files:
-                files.append(open_file(file, scratch))
-                stack.callback(files[-1].close)
-        yield Bag(path, files, contents.compressed_messages)
+                reader, lost = open_file(file, scratch)
+                stack.callback(reader.close)
+                files.append(reader)
+                losses += lost
+        yield Bag(path, files, contents.compressed_messages, losses)
 
 
 @contextmanager

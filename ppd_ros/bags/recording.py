@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from ppd_ros.bags.decoding import TWIST, Blocks
 from ppd_ros.bags.listing import list_sources, topics_of
 from ppd_ros.bags.logs import Log, PoseLog, Track
+from ppd_ros.bags.losses import Loss
 from ppd_ros.bags.playback import has_simulated_time, pose_handlers, timed
 from ppd_ros.bags.reader import Bag
 from ppd_ros.bags.wiring import PARAMETERS, STATE, TEXT, Wiring, decode_parameters
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.text import listed
-from ppd_ros.sensing.messages import POSE_TYPES, frame_name, read_twist
+from ppd_ros.sensing.messages import read_twist
 from ppd_ros.sensing.source import Reading
 from ppd_ros.sensing.sources import Sources
 from ppd_ros.supervisor.parameters import NodeSettings, read_settings
@@ -33,9 +33,12 @@ class Recording:
     duration: float  # s
     poses: list[Track]  # the sound ones, of the base in the scene's frame, timed as taken
     problems: list[str]  # the commonest reason for which an object's poses were refused, or ""
+    accuracy: list[float]  # m that each object's last pose may be off, beyond its noise
     commands: list[Track]  # forward, left and turn
     states: list[tuple[float, str]]  # from tidy/state
     requests: list[tuple[float, NodeSettings]]  # each change of the label, absent or pinned
+    losses: list[Loss]  # to damage
+    lost: list[tuple[float, float]]  # s: from and until when, for those that messages follow
 
     def request_at(self, time: float) -> NodeSettings:
         earlier = [request for since, request in self.requests if since <= time]
@@ -60,63 +63,50 @@ def read_recording(bag: Bag, scene: Scene, wiring: Wiring) -> Recording:
         problems=[
             max(log.problems, key=log.problems.__getitem__, default="") for log in reader.poses
         ],
+        accuracy=[log.accuracy for log in reader.poses],
         commands=[log.track() for log in reader.commands],
         states=reader.states,
         requests=reader.requests,
+        losses=bag.losses,
+        lost=reader.lost,
     )
     _refuse_unseen(bag, recording)
     return recording
 
 
 class _Reader:
-    """Every topic has a handler of single messages. The busiest are taken in blocks instead."""
+    """Gives each topic's messages to its handler."""
 
     def __init__(self, bag: Bag, scene: Scene, wiring: Wiring) -> None:
-        self._bag, self._frame, self._wiring = bag, scene.frame, wiring
+        self._bag, self._wiring = bag, wiring
         self.poses = [PoseLog(has_simulated_time(bag)) for _ in scene.names]
         self.commands = [Log() for _ in scene.names]
         self.states: list[tuple[float, str]] = []
         self.requests: list[tuple[float, NodeSettings]] = []
+        self.lost: list[tuple[float, float]] = []
         self.elapsed = 0.0
-        self._sources = Sources(scene, wiring.sources, self._reading)
-        self.handlers = pose_handlers(bag, self._sources)
-        self._blocks: dict[str, Blocks] = {}
-        for log, source in zip(self.poses, self._sources.each, strict=True):
-            topic = source.settings.topic
-            if source.settings.kind == "pose" and topic in topics_of(bag, (POSE_TYPES["pose"],)):
-                self.handlers[topic] = partial(self._pose, topic)
-                self._blocks[topic] = Blocks(7, True, partial(log.add_poses, source, scene.frame))
+        self.handlers = pose_handlers(bag, Sources(scene, wiring.sources, self._reading))
         for own, name in zip(self.commands, wiring.commands, strict=True):
             if name:
                 self.handlers[name] = partial(self._twist, name, own)
-                self._blocks[name] = Blocks(6, bag.topics[name].type != TWIST, own.add_twists)
         for end, handler in ((STATE, self._state), (PARAMETERS, self._parameters)):
             if (topic := wiring.namespace + end) in topics_of(bag, TEXT):
                 self.handlers[topic] = partial(handler, topic)
 
     def read(self) -> None:
-        blocks = self._blocks
-        for topic, elapsed, now, data in timed(self._bag, self.handlers):
+        ahead = [loss.before for loss in self._bag.losses if loss.before is not None]
+        for topic, elapsed, now, data, logged in timed(self._bag, self.handlers):
+            while ahead and logged >= ahead[0]:
+                self.lost.append((self.elapsed, elapsed))
+                del ahead[0]
             self.elapsed = elapsed
-            if topic not in blocks or not blocks[topic].add(data, elapsed, now):
-                self.handlers[topic](data, now)
-        for rest in blocks.values():
-            rest.flush()
+            self.handlers[topic](data, now)
 
     def _reading(self, index: int, reading: Reading, now: float) -> None:
         self.poses[index].add_reading(reading, self.elapsed, now)
 
-    def _pose(self, topic: str, data: bytes, now: float) -> None:
-        message = self._bag.decode(topic, data)
-        self._sources.receive(topic, message, now)
-        # A pose in any other frame needs the transforms of its own moment.
-        if frame_name(message.header.frame_id) == self._frame and not self._bag.is_ros1:
-            self._blocks[topic].take_after(data)
-
     def _twist(self, topic: str, log: Log, data: bytes, _: float) -> None:
         log.add(self.elapsed, read_twist(self._bag.decode(topic, data)))
-        if not self._bag.is_ros1:
-            self._blocks[topic].take_after(data)
 
     def _state(self, topic: str, data: bytes, _: float) -> None:
         self.states.append((self.elapsed, self._bag.decode(topic, data).data))

@@ -1,12 +1,11 @@
-"""Finds and opens the files of a bag, whether it was closed or cut off by a crash."""
+"""Finds and opens the files of a bag, whether it was closed, cut off by a crash or damaged."""
 
 from __future__ import annotations
 
 import re
 import shutil
-import struct
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import yaml
@@ -14,6 +13,9 @@ from rosbags.rosbag1 import Reader as Ros1Reader
 from rosbags.rosbag2.storage_mcap import McapReader
 from rosbags.rosbag2.storage_sqlite3 import Sqlite3Reader
 
+from ppd_ros.bags.losses import Loss
+from ppd_ros.bags.mcap_repair import repaired_mcap
+from ppd_ros.bags.sqlite_repair import repaired_sqlite
 from ppd_ros.errors import PpdError
 
 if sys.version_info >= (3, 14):
@@ -24,10 +26,6 @@ else:
 File = McapReader | Sqlite3Reader | Ros1Reader
 
 SUFFIXES = (".mcap", ".db3", ".mcap.zstd", ".db3.zstd", ".bag")
-_MAGIC = b"\x89MCAP0\r\n"  # opens and closes a complete MCAP file
-_RECORD = struct.Struct("<BQ")  # an MCAP record's opcode and length
-_DATA_END = 0x0F  # the opcode that ends the messages; data records have lower ones
-_FOOTER_WITHOUT_INDEX = _RECORD.pack(0x02, 20) + bytes(20) + _MAGIC
 
 
 @dataclass(frozen=True)
@@ -61,21 +59,24 @@ def find_contents(path: Path) -> Contents:
     return Contents([file for _, _, file in numbered])
 
 
-def open_file(file: Path, scratch: Path) -> File:
-    """An open reader of `file`. Copies that it needs are made in the folder `scratch`."""
+def open_file(file: Path, scratch: Path) -> tuple[File, list[Loss]]:
+    """An open reader of what is sound in `file`. Copies are made in the folder `scratch`."""
+    named = file
     if file.suffix == ".zstd":
         with zstd.open(file) as packed, (scratch / file.stem).open("wb") as unpacked:
             shutil.copyfileobj(packed, unpacked)
         file = scratch / file.stem
     reader: File
     if file.suffix == ".mcap":
-        reader = McapReader(_mended(file, scratch) if _is_cut_off(file) else file)
+        file, losses = repaired_mcap(file, scratch / f"repaired_{file.name}")
+        reader = McapReader(file)
     elif file.suffix == ".bag":
-        reader = Ros1Reader(file)
+        reader, losses = Ros1Reader(file), []
     else:
+        file, losses = repaired_sqlite(file, scratch / f"repaired_{file.name}")
         reader = Sqlite3Reader(file)
     reader.open()
-    return reader
+    return reader, [replace(loss, file=named) for loss in losses]
 
 
 def _listed_contents(metadata: Path) -> Contents:
@@ -99,28 +100,3 @@ def _split_number(file: Path) -> tuple[str, int]:
         return match[2], int(match[1])
     match = re.fullmatch(r"(.*)_(\d+)\.(?:mcap|db3|bag)(?:\.zstd)?", file.name)
     return (match[1], int(match[2])) if match else (file.name, 0)
-
-
-def _is_cut_off(file: Path) -> bool:
-    with file.open("rb") as stream:
-        if stream.read(len(_MAGIC)) != _MAGIC:
-            return False
-        stream.seek(-len(_MAGIC), 2)
-        return stream.read() != _MAGIC
-
-
-def _mended(file: Path, scratch: Path) -> Path:
-    """A copy of a cut-off MCAP file that ends properly, after its last complete record."""
-    copy = shutil.copyfile(file, scratch / f"mended_{file.name}")
-    size, end = copy.stat().st_size, len(_MAGIC)
-    with copy.open("r+b") as stream:
-        while end + _RECORD.size <= size:
-            stream.seek(end)
-            opcode, length = _RECORD.unpack(stream.read(_RECORD.size))
-            if not 0 < opcode < _DATA_END or end + _RECORD.size + length > size:
-                break
-            end += _RECORD.size + length
-        stream.truncate(end)
-        stream.seek(end)
-        stream.write(_FOOTER_WITHOUT_INDEX)
-    return copy

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -37,16 +38,25 @@ def add_wiring(parser: argparse.ArgumentParser, absent: bool = True) -> None:
 
 
 @contextmanager
+def opened(path: str) -> Iterator[Bag]:
+    """The bag, once the user has been told what damage has taken from it."""
+    from ppd_ros.bags.reader import open_bag
+
+    with open_bag(path) as bag:
+        note(bag.losses)
+        yield bag
+
+
+@contextmanager
 def room_with_model(args: argparse.Namespace) -> Iterator[tuple[Bag, Recording, Model]]:
     """For the options of `add_model`. Loading PyTorch comes last, so that refusals are quick."""
-    from ppd_ros.bags.reader import open_bag
     from ppd_ros.model.stored import stored_scene
     from ppd_ros.scene.scene_file import read_scene
 
     path = find_model(args.model)
     stored = stored_scene(path)
     scene = read_scene(args.scene) if args.scene else None
-    with open_bag(args.bag) as bag:
+    with opened(args.bag) as bag:
         recording = None if scene else read_room(bag, stored, args, args.label)
 
         from ppd_ros.model.file import load_model
@@ -66,7 +76,7 @@ def read_room(
     scene.mask(args.absent)  # refuses a name that the scene lacks
     namespace, values = _given(bag, args)
     values |= {} if label is None else {"label": label}
-    return read_recording(bag, scene, find_wiring(bag, scene.names, namespace, values))
+    return read_recording(bag, scene, find_wiring(bag, scene.names, scene.frame, namespace, values))
 
 
 def read_unknown_room(bag: Bag, args: argparse.Namespace) -> Recording:
@@ -74,7 +84,15 @@ def read_unknown_room(bag: Bag, args: argparse.Namespace) -> Recording:
     from ppd_ros.bags.recording import read_recording
     from ppd_ros.bags.wiring import guess_room
 
-    return read_recording(bag, *guess_room(bag, *_given(bag, args)))
+    scene, wiring, left_out = guess_room(bag, *_given(bag, args))
+    note(left_out)
+    return read_recording(bag, scene, wiring)
+
+
+def note(remarks: Iterable[object]) -> None:
+    """On standard error, which leaves CSV and JSON clean."""
+    for remark in remarks:
+        print(remark, file=sys.stderr)
 
 
 def _given(bag: Bag, args: argparse.Namespace) -> tuple[str, dict[str, Any]]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from ppd_ros.cli.bag_options import BAG_HELP, add_wiring, read_room
+from ppd_ros.cli.bag_options import BAG_HELP, add_wiring, opened, read_room
 from ppd_ros.errors import PpdError
 
 
@@ -17,12 +17,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from ppd_ros.bags.reader import open_bag
     from ppd_ros.scene.bases_key import write_bases
     from ppd_ros.scene.scene_file import read_scene
 
     scene = read_scene(args.scene)
-    with open_bag(args.bag) as bag:
+    with opened(args.bag) as bag:
         recording = read_room(bag, scene, args)
 
     import numpy as np

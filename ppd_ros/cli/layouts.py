@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ppd_ros.cli.arguments import check_seconds
-from ppd_ros.cli.bag_options import BAG_HELP, add_wiring, read_room, read_unknown_room
+from ppd_ros.cli.bag_options import BAG_HELP, add_wiring, opened, read_room, read_unknown_room
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.output import check_output
 
@@ -34,11 +34,10 @@ def run(args: argparse.Namespace) -> int:
 
     import numpy as np
 
-    from ppd_ros.bags.reader import open_bag
     from ppd_ros.scene.scene_file import read_scene
 
     scene = read_scene(args.scene) if args.scene else None
-    with open_bag(args.bag) as bag:
+    with opened(args.bag) as bag:
         recording = read_room(bag, scene, args) if scene else read_unknown_room(bag, args)
 
     from ppd_ros.evaluation.stills import find_stills

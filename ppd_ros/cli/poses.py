@@ -6,7 +6,7 @@ import argparse
 import sys
 from typing import TYPE_CHECKING
 
-from ppd_ros.cli.bag_options import BAG_HELP
+from ppd_ros.cli.bag_options import BAG_HELP, opened
 from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
@@ -16,13 +16,14 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("bag", metavar="BAG", help=BAG_HELP)
-    parser.add_argument("source", metavar="SOURCE", nargs="?", help="a topic, or tf:PARENT:CHILD")
+    parser.add_argument(
+        "source", metavar="SOURCE", nargs="?", help="a topic, TOPIC:NAME or tf:PARENT:CHILD"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
-    from ppd_ros.bags.reader import open_bag
 
-    with open_bag(args.bag) as bag:
+    with opened(args.bag) as bag:
         if args.source:
             _print_source(bag, args.source)
         else:

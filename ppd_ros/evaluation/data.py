@@ -20,6 +20,7 @@ def as_data(evaluation: Evaluation) -> dict[str, Any]:
     data = {
         "bag": str(recording.path),
         "duration": recording.duration,
+        "damage": list(map(str, recording.losses)),
         "runs_found_by": "state" if recording.states else "motion",
         "summary": totals(scores),
         "tolerance": {

@@ -82,7 +82,7 @@ class _Player:
         while (time := self._next_step()) < end:
             self._time = time
             while self._waiting and self._waiting[1] <= time:
-                topic, elapsed, now, data = self._waiting
+                topic, elapsed, now, data, _ = self._waiting
                 self._offset = now - elapsed
                 if topic in self._handlers:
                     self._handlers[topic](data, now)

@@ -10,7 +10,7 @@ import shapely
 from scipy.optimize import linear_sum_assignment
 
 from ppd_ros.bags.recording import Recording
-from ppd_ros.evaluation.cleaning import SURE, CleanTrack
+from ppd_ros.evaluation.cleaning import SHORTEST_DROPOUT, SURE, CleanTrack
 from ppd_ros.evaluation.following import Comparison, Prediction, compare
 from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Movement, clean_tracks, resample, streaks
 from ppd_ros.evaluation.responses import Obedience, conclude
@@ -104,6 +104,8 @@ def _score(
     clearance = least_gap(scene, _while_moving(visible, motion))
     unseen = np.isnan(final[:, 0]) & ~np.isin(scene.names, request.absent)
     faults = _faults(scene, span, request, motion, visible, clearance, unseen, verdict.tidy)
+    if (lost := _lasted(np.reshape(recording.lost, (-1, 2)), span).sum()) > SHORTEST_DROPOUT:
+        faults["damaged"] = f"{lost:.1f} s of it are lost to damage in the bag"
     travels = np.where(absent, np.nan, _travels(motion))
     unjudged = ignored | unseen
     return Score(

@@ -29,6 +29,7 @@ def headline(evaluation: Evaluation) -> list[str]:
         for kind in recording.scene.groups
     )
     lines.append(f"Tolerances: {tolerances}.")
+    lines += [f"{loss}, with any run among them." for loss in recording.losses]
     if not recording.states:
         lines.append("The bag has no tidy/state, so runs were found by their motion.")
     if not any(recording.wiring.commands):

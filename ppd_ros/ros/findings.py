@@ -10,10 +10,9 @@ import numpy as np
 
 from ppd_ros.scene.poses import wrap
 from ppd_ros.sensing.feed import Feed
-from ppd_ros.sensing.messages import POSE_TYPES
+from ppd_ros.sensing.messages import KINDS
 from ppd_ros.supervisor.health import ERROR, WARN, Health, skewed
 
-KINDS = {type_name: kind for kind, type_name in POSE_TYPES.items()}
 LEAST_RATE = 10.0  # Hz; slower, and an object at 0.5 m/s goes its tolerance between two poses
 LONGEST_LATENCY = 0.15  # s
 ASKEW = math.radians(8)  # beyond what noise and uneven wheels turn a short nudge by

@@ -4,16 +4,45 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ppd_ros.errors import PpdError
+from ppd_ros.scene.centimetres import LOOSEST
+from ppd_ros.scene.scene import ObjectType
 from ppd_ros.scene.scene_file import OBJECT_NAME
 from ppd_ros.scene.text import quoted
 
-EXAMPLE = {"table_1": (2.0, 2.0, 0.0), "chair_1": (1.0, 1.0, 0.0), "chair_2": (3.0, 3.0, 0.0)}
 MARGIN = 1.0  # m of floor around what was seen
+SLACK = 2.5  # tolerance over accuracy; the node warns below 2, and noise takes a little more
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """What a bag or live topics showed of a room."""
+
+    frame: str
+    poses: Mapping[str, Sequence[float]]
+    accuracy: Mapping[str, float] = field(default_factory=dict)  # m that poses may be off
+    visited: np.ndarray | None = None  # (points, 2) that the room must also take in
+
+    def tolerance(self, names: Iterable[str]) -> float:
+        """One [m] within which these objects' poses can show them to be."""
+        worst = max(self.accuracy.get(name, 0.0) for name in names)
+        return min(max(ObjectType.position_tolerance, round(SLACK * worst, 2)), LOOSEST)
+
+    def doubts(self) -> list[str]:
+        return [
+            f"{name} is known only to {off:.2f} m, which is too little to tidy by; drive it about "
+            "until its localiser is surer, or set source.use_covariance to false"
+            for name, off in self.accuracy.items()
+            if 2 * off >= LOOSEST
+        ]
+
+
+EXAMPLE = Seen("map", {"table_1": (2, 2, 0), "chair_1": (1, 1, 0), "chair_2": (3, 3, 0)})
 
 _SCENE = """\
 # A room, in metres, seconds and radians. Nothing senses walls or sizes, so every line marked
@@ -34,7 +63,7 @@ clearance: 0.03  # the least gap that objects keep
 types:
 {types}
 # Name: type. Objects of one type may take each other's places.
-# The node reads NAME/pose and commands NAME/cmd_vel, unless its parameters say otherwise.
+# The node finds poses by these names, and commands NAME/cmd_vel, unless parameters say otherwise.
 objects:
 {objects}"""
 
@@ -48,19 +77,13 @@ _TYPE = """\
     max_turn_rate: 0.6
     max_accel: 0.5  # CHECK: it must be able to brake this hard
     max_turn_accel: 1.5
-    tolerance: {{position: 0.05, yaw: 0.087}}  # within which it counts as in place
+    tolerance: {{position: {tolerance:g}, yaw: 0.087}}  # within which it counts as in place
 """
 
 
-def starter_scene(
-    frame: str, poses: Mapping[str, Sequence[float]], visited: np.ndarray | None = None
-) -> str:
-    """A scene for objects seen at `poses`, or an example if there are none.
-
-    Its room also takes in the points (points, 2) that were `visited`.
-    """
-    basis = "where objects were seen" if poses else "the objects of this example"
-    poses = poses or EXAMPLE
+def starter_scene(seen: Seen) -> str:
+    basis = "the objects of this example" if seen is EXAMPLE else "where objects were seen"
+    frame, poses, visited = seen.frame, seen.poses, seen.visited
     for name in poses:
         if not OBJECT_NAME.fullmatch(name):
             raise PpdError(
@@ -77,7 +100,10 @@ def starter_scene(
         room=[[left, bottom], [right, bottom], [right, top], [left, top]],
         margin=MARGIN,
         basis=basis,
-        types="".join(_TYPE.format(name=name) for name in dict.fromkeys(types.values())),
+        types="".join(
+            _TYPE.format(name=kind, tolerance=seen.tolerance(n for n in types if types[n] == kind))
+            for kind in dict.fromkeys(types.values())
+        ),
         objects="".join(
             f"  {name}: {kind}  # at ({poses[name][0]:.2f}, {poses[name][1]:.2f})\n"
             for name, kind in types.items()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from ppd_ros.sensing.rigid import Rigid
@@ -13,7 +14,11 @@ POSE_TYPES = {
     "odometry": "nav_msgs/msg/Odometry",
     "transform": "geometry_msgs/msg/TransformStamped",
 }
+KINDS = {type_name: kind for kind, type_name in POSE_TYPES.items()}
 TF_TYPE = "tf2_msgs/msg/TFMessage"
+TF_TYPES = (TF_TYPE, "tf/msg/tfMessage")
+# No standard type lists named poses that are sensed; those of visualization_msgs are drawn.
+STANDARD = ("geometry_msgs/", "nav_msgs/", "sensor_msgs/", "visualization_msgs/")
 
 
 class StampedPose(NamedTuple):
@@ -60,6 +65,29 @@ def read_transforms(message: Any) -> list[StampedPose]:
     return [read_pose(transform) for transform in message.transforms]
 
 
+def may_name_poses(type_name: str) -> bool:
+    return not type_name.startswith(STANDARD)
+
+
+def read_named_poses(message: Any) -> list[StampedPose]:
+    """The poses in a message of any type that lists them with names, each name as the `child`.
+
+    Either each item of a list has a `pose` and a field such as `name` or `rigid_body_name`, or a
+    list of names lies beside a list of poses, as in Gazebo's `ModelStates`.
+    """
+    lists = {f: v for f in _fields(message) if isinstance(v := getattr(message, f), list) and v}
+    for items in lists.values():
+        first = items[0]
+        if hasattr(getattr(first, "pose", None), "orientation"):
+            key = next((field for field in _fields(first) if field.endswith("name")), None)
+            if key and isinstance(getattr(first, key), str):
+                return [_named(getattr(i, key), i.pose, i, message) for i in items]
+        names = lists.get("name") or lists.get("names") or ()
+        if hasattr(first, "orientation") and len(names) == len(items):
+            return [_named(name, pose, message) for name, pose in zip(names, items, strict=True)]
+    return []
+
+
 def read_points(message: Any) -> list[Rigid]:
     """The positions in a `PoseArray`. Detectors often leave the orientations unset."""
     return [Rigid(pose.position.x, pose.position.y, pose.position.z) for pose in message.poses]
@@ -69,6 +97,20 @@ def read_twist(message: Any) -> tuple[float, float, float]:
     """Forward [m/s], left [m/s] and turn [rad/s], from a `Twist` or a `TwistStamped`."""
     twist = getattr(message, "twist", message)
     return twist.linear.x, twist.linear.y, twist.angular.z
+
+
+def _fields(message: Any) -> Iterable[str]:
+    if hasattr(message, "get_fields_and_field_types"):  # rclpy's
+        return list(message.get_fields_and_field_types())
+    return vars(message)
+
+
+def _named(name: str, pose: Any, *holders: Any) -> StampedPose:
+    rigid = _rigid(pose.position, pose.orientation)
+    for holder in holders:
+        if hasattr(holder, "header"):
+            return StampedPose(read_stamp(holder), frame_name(holder.header.frame_id), rigid, name)
+    return StampedPose(0.0, "", rigid, name)
 
 
 def _rigid(position: Any, turn: Any) -> Rigid:

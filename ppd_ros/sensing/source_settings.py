@@ -11,7 +11,7 @@ from ppd_ros.sensing.messages import POSE_TYPES
 from ppd_ros.sensing.settings import check_settings, setting
 
 LOCALISER_ACCURACY = 0.10  # m; what a laser localiser's corrections commonly amount to
-USUAL_TOPICS = {"odometry": "{object}/odom", "amcl": "{object}/amcl_pose"}
+USUAL_TOPICS = {"odometry": "{object}/odom", "amcl": "{object}/amcl_pose", "named_poses": "poses"}
 
 
 @dataclass(frozen=True)
@@ -20,18 +20,25 @@ class SourceSettings:
 
     kind: str = setting(
         "pose",
-        "The type of the pose topic; or tf; or amcl, which carries amcl_pose forward with odom.",
-        choices=(*POSE_TYPES, "tf", "amcl"),
+        "The type of the pose topic; or tf; or amcl, which carries amcl_pose forward with odom; "
+        "or named_poses, for one message that lists many objects.",
+        choices=(*POSE_TYPES, "tf", "amcl", "named_poses"),
     )
     topic: str = setting(
         "",
         "The pose topic. Empty means {object}/pose, or {object}/odom for kind odometry, or "
-        "{object}/amcl_pose for kind amcl.",
+        "{object}/amcl_pose for kind amcl, or poses for kind named_poses.",
+    )
+    type: str = setting(
+        "motion_capture_tracking_interfaces/msg/NamedPoseArray",
+        "The message type, for kind named_poses.",
     )
     odom_topic: str = setting("{object}/odom", "The Odometry topic, for kind amcl.")
     tf_topic: str = setting("/tf", "Where transforms come from, such as {object}/tf.")
     tf_static_topic: str = setting("/tf_static", "Where static transforms come from.")
-    child_frame: str = setting("{object}", "The object's frame, for kind tf.")
+    child_frame: str = setting(
+        "{object}", "The object's frame, for kind tf, or its name among named_poses."
+    )
     assumed_frame: str = setting(
         "", "The frame of poses whose frame_id is empty. Without it they are refused."
     )

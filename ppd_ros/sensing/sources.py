@@ -10,7 +10,14 @@ from typing import Any, NamedTuple
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.frames import FrameError, FrameTree
-from ppd_ros.sensing.messages import POSE_TYPES, TF_TYPE, StampedPose, read_pose, read_transforms
+from ppd_ros.sensing.messages import (
+    POSE_TYPES,
+    TF_TYPE,
+    StampedPose,
+    read_named_poses,
+    read_pose,
+    read_transforms,
+)
 from ppd_ros.sensing.rigid import Rigid
 from ppd_ros.sensing.source import LINK_TIMEOUT, Reading, Source
 from ppd_ros.sensing.source_settings import SourceSettings
@@ -40,6 +47,7 @@ class Sources:
         self._trees: dict[str, FrameTree] = defaultdict(FrameTree)
         self._trees_fed: dict[str, set[str]] = defaultdict(set)
         self._tf_objects: dict[str, list[int]] = defaultdict(list)
+        self._named: dict[str, dict[str, int]] = defaultdict(dict)  # by topic and name
         self._owners: dict[tuple[str, ...], str] = {}
         self.each: list[Source] = []
         for name, pattern in zip(scene.names, settings, strict=True):
@@ -80,6 +88,11 @@ class Sources:
             self._claim(name, own.tf_topic, own.child_frame)
             self._tf_objects[own.tf_topic].append(index)
             return
+        if own.kind == "named_poses":
+            self._claim(name, own.topic, own.child_frame)
+            self._named[own.topic][own.child_frame] = index
+            self._subscribe(Subscription(own.topic, own.type), partial(self._on_named, own.topic))
+            return
         topics: list[tuple[Subscription, Callable[[StampedPose, float], Reading | None]]]
         if own.kind == "amcl":
             fixes = Subscription(own.topic, POSE_TYPES["pose_with_covariance"], latched=True)
@@ -115,6 +128,11 @@ class Sources:
     ) -> None:
         if reading := read(read_pose(message), now):
             self._deliver(index, reading, now)
+
+    def _on_named(self, topic: str, message: Any, now: float) -> None:
+        for sensed in read_named_poses(message):
+            if (index := self._named[topic].get(sensed.child)) is not None:
+                self.accept(index, sensed, now)
 
     def _on_transforms(self, topic: str, static: bool, message: Any, now: float) -> None:
         transforms = read_transforms(message)

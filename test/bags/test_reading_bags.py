@@ -2,22 +2,17 @@
 
 import subprocess
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
 from rosbags import rosbag1, rosbag2
 from rosbags.typesys import Stores, get_typestore
-from staging import TYPES, pose_message, record, serialised, text_message, tf_message, twist_message
+from staging import TYPES, pose_message, record, serialised, text_message, tf_message
 
-from ppd_ros.bags.decoding import Blocks
 from ppd_ros.bags.playback import timed
 from ppd_ros.bags.reader import open_bag
 from ppd_ros.bags.recorder import Recorder
-from ppd_ros.bags.recording import read_recording
-from ppd_ros.bags.wiring import find_wiring
 from ppd_ros.errors import PpdError
-from ppd_ros.scene.poses import difference
 
 POSE = "geometry_msgs/msg/PoseStamped"
 ROWS = np.array([[100.0 + k, 1.0 + k, -2.0, 0.1 * k] for k in range(12)])
@@ -133,51 +128,6 @@ def test_damage_gives_poses_or_a_message_but_never_a_traceback(tmp_path, storage
         except PpdError as error:
             refused += str(file) in str(error)
     assert refused
-
-
-@pytest.mark.parametrize("y_up", [False, True])
-def test_blocks_give_what_single_messages_do_whatever_the_layout_or_flaw(dining, tmp_path, y_up):
-    rng, recorder, time = np.random.default_rng(0), Recorder(tmp_path), 100.0
-    frames = ["map"] * 12 + ["/map", "mop", "", "a_frame_with_a_long_name"]
-    recorder.write(
-        "/tf_static",
-        "tf2_msgs/msg/TFMessage",
-        10**11,
-        serialised(tf_message(0, [1, 2, 3], "map", "mop")),
-    )
-    for _ in range(150):
-        frame, little, flaw = str(rng.choice(frames)), rng.random() < 0.9, rng.integers(8)
-        for _ in range(rng.integers(1, 12)):
-            time, values = time + 0.03, rng.normal(size=3) * [1.0, 0.0, 0.02][rng.integers(3)]
-            pose = pose_message(time - rng.choice([0.01, 0.1]), values, frame)
-            turn = pose.pose.orientation
-            turn.x, turn.w = (
-                [(np.nan, 1), (0.0, 0.0), (0.4, 1), (3, 1), (0.1, -9)][flaw % 5]
-                if flaw < 5
-                else (0.0, turn.w)
-            )
-            turn.y, turn.z = (turn.z, 0.0) if y_up else (0.0, turn.z)
-            twists = twist_message(values, frame), twist_message(values)
-            for topic, message in zip(
-                ("/a/pose", "/a/cmd_vel", "/b/cmd_vel"), (pose, *twists), strict=True
-            ):
-                data = TYPES.serialize_cdr(message, message.__msgtype__, little_endian=little)
-                recorder.write(topic, message.__msgtype__, round(time * 1e9), bytes(data))
-    recorder.close()
-    scene = replace(dining, names=("a", "b"))
-    values = {"absent": ["b"], "source.y_up": y_up, "source.marker_offset": [0.1, 0.2, 0.3]}
-    with open_bag(tmp_path) as bag, pytest.MonkeyPatch.context() as patch:
-        wiring = find_wiring(bag, scene.names, "", values)
-        fast = read_recording(bag, scene, wiring)
-        patch.setattr(Blocks, "take_after", lambda *_: None)
-        slow = read_recording(bag, scene, wiring)
-    assert fast.problems == slow.problems
-    for one, other in zip(
-        [fast.poses[0], *fast.commands], [slow.poses[0], *slow.commands], strict=True
-    ):
-        assert len(one.times) > 100
-        np.testing.assert_allclose(one.times, other.times, atol=1e-6)
-        np.testing.assert_allclose(difference(one.values, other.values), 0, atol=1e-9)
 
 
 def test_transforms_are_chained_and_each_robot_keeps_its_own_tree(ppd, tmp_path):

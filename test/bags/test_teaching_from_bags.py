@@ -13,7 +13,7 @@ from ppd_ros.scene.bases_key import write_bases
 from ppd_ros.scene.poses import difference
 from ppd_ros.scene.scene import Response
 from ppd_ros.scene.scene_file import read_scene
-from ppd_ros.scene.starter import starter_scene
+from ppd_ros.scene.starter import Seen, starter_scene
 from ppd_ros.scene.tables import read_layouts
 
 SLOW = Response((0.9, 1.0, 1.1), 0.05, 0.125)
@@ -51,7 +51,7 @@ def test_a_bag_gives_the_objects_their_types_and_a_room_around_them(ppd, tmp_pat
 
 def test_a_name_that_ros_would_not_take_is_refused():
     with pytest.raises(PpdError, match="'2nd' cannot name"):
-        starter_scene("map", {"2nd": (0, 0, 0)})
+        starter_scene(Seen("map", {"2nd": (0, 0, 0)}))
 
 
 def test_each_arrangement_that_stands_becomes_one_layout(
