@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -17,8 +18,9 @@ from rosbags.interfaces import (
 )
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 from rosbags.rosbag2.storage_mcap import McapWriter
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
+from ppd_ros.bags.storage import zstd
 from ppd_ros.errors import PpdError
 
 FLUSH_PERIOD = 0.5  # s; the most that a crash loses while messages keep coming
@@ -52,14 +54,24 @@ class Recorder:
         except OSError as error:
             raise PpdError(f"{directory}: cannot record there: {error.strerror}") from error
         self._file = cast(McapWriter, self._writer.storage)
+        # With zstd's checksum, a chunk that is damaged cannot pass for poses.
+        checked: dict[int, int] = {zstd.CompressionParameter.checksum_flag: 1}
+        self._file.compressor = partial(zstd.compress, options=checked)
         self._types = get_typestore(Stores.ROS2_JAZZY)
         self._connections: dict[tuple[str, str], Connection] = {}
         self.flush()
 
+    def define(self, type_name: str, definition: str) -> None:
+        """Adds a type that is not standard, by the text of its `.msg` file."""
+        self._types.register(get_types_from_msg(definition, type_name))
+
+    def knows(self, type_name: str) -> bool:
+        return type_name in self._types.fielddefs
+
     def write(
         self, topic: str, type_name: str, log_time_ns: int, cdr: bytes, *, latched: bool = False
     ) -> None:
-        """Adds a serialised message of a standard type, such as `std_msgs/msg/String`.
+        """Adds a serialised message of a known type, such as `std_msgs/msg/String`.
 
         A player offers a `latched` topic to late subscribers too.
         """

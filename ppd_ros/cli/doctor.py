@@ -37,6 +37,7 @@ def run(args: argparse.Namespace) -> int:
     from ppd_ros.ros.remote import Remote
     from ppd_ros.ros.session import DISCOVERY, connect
     from ppd_ros.ros.startup import read_configuration
+    from ppd_ros.ros.survey import find_sources
 
     values = _given(args)
     with connect("tidy_doctor", args.namespace) as session:
@@ -47,7 +48,10 @@ def run(args: argparse.Namespace) -> int:
             except PpdError as error:
                 raise PpdError(f"{error} Without a node, give --model or --scene") from error
             values = remote.parameters()
-        scene, parameters, _ = read_configuration(session.node, values)
+        scene, parameters, values = read_configuration(session.node, values)
+        if args.model or args.scene or args.params_file:  # a running node has found them already
+            found = find_sources(session.node, scene, values, patience=DISCOVERY)
+            _, parameters, _ = read_configuration(session.node, values | found)
         session.use_sim_time(values.get("use_sim_time") is True)
         checkup = Checkup(session, remote, scene, parameters)
         nudger = Nudger(session, scene, parameters, checkup)

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from rclpy.node import Node
 from rclpy.serialization import serialize_message
 
+from ppd_ros.ros.inputs import message_class
+
 if TYPE_CHECKING:
     from ppd_ros.bags.recorder import Recorder
+
+MSG_NAMES = {"boolean": "bool", "double": "float64", "float": "float32", "octet": "byte"}
 
 
 class LiveRecording:
@@ -28,6 +33,7 @@ class LiveRecording:
         if self._recorder:
             kind = type(message)
             type_name = f"{kind.__module__.partition('.')[0]}/msg/{kind.__name__}"
+            _define(self._recorder, type_name)
             now = self._node.get_clock().now().nanoseconds
             try:
                 data = serialize_message(message)
@@ -45,3 +51,19 @@ class LiveRecording:
     def _give_up(self, error: OSError) -> None:
         self._recorder, self.problem = None, f"recording has stopped: {error.strerror}"
         self._node.get_logger().error(self.problem)
+
+
+def _define(recorder: Recorder, type_name: str) -> None:
+    """Tells `recorder` of a type that is a driver's own, turning rclpy's IDL back into `.msg`."""
+    if recorder.knows(type_name):
+        return
+    lines = []
+    for field, idl in message_class(type_name).get_fields_and_field_types().items():
+        text = re.sub(r"string<(\d+)>", r"string<=\1", idl)
+        text = re.sub(r"sequence<(.*), (\d+)>", r"\1[<=\2]", text)
+        text = re.sub(r"sequence<(.*)>", r"\1[]", text)
+        item = re.split(r"[<\[]", text)[0]
+        if "/" in item:
+            _define(recorder, item.replace("/", "/msg/"))
+        lines.append(f"{MSG_NAMES.get(item, item)}{text.removeprefix(item)} {field}")
+    recorder.define(type_name, "\n".join(lines))

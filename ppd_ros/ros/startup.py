@@ -15,6 +15,7 @@ from ppd_ros.model.stored import stored_scene
 from ppd_ros.ros.declare import declare, given_parameters
 from ppd_ros.ros.inputs import full_name
 from ppd_ros.ros.isolation import is_simulated
+from ppd_ros.ros.survey import find_sources
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.scene_file import read_scene
 from ppd_ros.shipped import find_model
@@ -57,11 +58,8 @@ def read_configuration(
 
 
 def supervise(node: Node) -> tuple[Supervisor, Parameters]:
-    """Checks and declares the node's parameters, then loads what they name."""
+    """Checks the node's parameters, loads what they name, and declares them."""
     scene, parameters, values = read_configuration(node, given_parameters(node))
-    # A hundred objects would have over a thousand parameters, so theirs appear only where given.
-    own = {name: field for name, field in parameter_fields(scene.names).items() if name in values}
-    declare(node, parameter_fields() | own, values, CHANGEABLE)
     path = find_model(parameters.node.model) if parameters.node.model else None
 
     import torch
@@ -73,6 +71,11 @@ def supervise(node: Node) -> tuple[Supervisor, Parameters]:
     model = load_model(path) if path else None
     if model and parameters.node.scene:
         scene = model.with_scene(scene).scene  # which lists the objects in the model's order
-        parameters = read_parameters(values, scene.names)
+    # By now the publishers that are running have announced themselves.
+    values |= find_sources(node, scene, values)
+    parameters = read_parameters(values, scene.names)
+    # A hundred objects would have over a thousand parameters, so theirs appear only where given.
+    own = {name: field for name, field in parameter_fields(scene.names).items() if name in values}
+    declare(node, parameter_fields() | own, values, CHANGEABLE)
     settings, sources = parameters.supervisor, parameters.sources
     return Supervisor(scene, model, settings, sources, background=True), parameters
