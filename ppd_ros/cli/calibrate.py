@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     if not known:
         raise PpdError(
             f"{args.bag}: no base moved enough under its commands to be measured; "
-            "drive each a metre or more, turn it, and stop it a few times"
+            "drive each a few metres (a localised one ten), turn it, and stop it a few times"
         )
     if not args.dry_run:
         write_bases(args.scene, calibrated(recording, measured))

@@ -8,7 +8,7 @@ import numpy as np
 
 from ppd_ros.bags.recording import Recording
 from ppd_ros.errors import PpdError
-from ppd_ros.evaluation.following import compare
+from ppd_ros.evaluation.following import compare, wander
 from ppd_ros.evaluation.motion import clean_tracks, resample, unbroken
 from ppd_ros.evaluation.responses import Obedience, conclude
 from ppd_ros.scene.scene import Response
@@ -41,8 +41,8 @@ def measure_bases(recording: Recording) -> list[Obedience]:
         for first, last in stretches
         for begin in np.arange(first, last, LONGEST)
     )
-    comparisons = compare(recording.scene, recording.commands, motions)
-    return conclude([comparison.evidence for comparison in comparisons])[1]
+    comparisons = compare(recording, motions)
+    return conclude([comparison.evidence for comparison in comparisons], wander(recording))[1]
 
 
 def calibrated(recording: Recording, measured: list[Obedience]) -> dict[str, Response]:

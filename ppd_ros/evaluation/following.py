@@ -14,11 +14,13 @@ import numpy as np
 from scipy.ndimage import maximum_filter1d, minimum_filter1d
 
 from ppd_ros.bags.logs import Track
+from ppd_ros.bags.recording import Recording
 from ppd_ros.evaluation.motion import STEP, Movement, side_by_side
 from ppd_ros.evaluation.responses import DELAY, GAIN, LAG, LOSS, USUAL, Evidence
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.poses import rotated, wrap
-from ppd_ros.scene.scene import ObjectType, Response, Scene
+from ppd_ros.scene.scene import ObjectType, Response
+from ppd_ros.sensing.source_settings import LOCALISER_ACCURACY
 
 HORIZON = 20  # steps over which D predicts: one second
 BATCH = 60_000  # steps times bases at once, which bounds the memory
@@ -30,6 +32,7 @@ LEAST_ERROR = np.array([0.001, 0.001, 0.002])  # m and rad; D is no better, even
 OVERLAP = 4.0  # neighbouring seconds share their errors, and so tell this many times less
 JITTER = 0.015  # s by which any one command may act earlier or later than the others
 CRAWL = np.array([0.04, 0.04, 0.08])  # m and rad in a second; friction rules over any less
+CRAWL_SHARE = 0.2  # of its top speed, for a base that is slow by design
 DRIVEN = 0.08  # m/s and rad/s; a base that stands under such a command is held or off
 # Whoever sent the commands need not have kept to the scene's speeds.
 UNLIMITED: dict[str, Any] = {"max_speed": 100.0, "max_reverse_speed": 100.0, "max_turn_rate": 100.0}
@@ -53,31 +56,39 @@ class Comparison:
     stalled: np.ndarray  # (objects,) [s] for which each stood although told to move
 
 
-def compare(
-    scene: Scene, commands: Sequence[Track], motions: Iterable[Movement]
-) -> Iterator[Comparison]:
+def compare(recording: Recording, motions: Iterable[Movement]) -> Iterator[Comparison]:
     """One for each of `motions`. A step of D costs much the same for many bases as for a few."""
     batch: list[Movement] = []
     for motion in motions:
         longest = max(len(each.times) for each in (*batch, motion))
-        if batch and longest * (len(batch) + 1) * len(scene.names) > BATCH:
-            yield from _Batch(scene, commands, batch).comparisons()
+        if batch and longest * (len(batch) + 1) * len(recording.poses) > BATCH:
+            yield from _Batch(recording, batch).comparisons()
             batch = []
         batch.append(motion)
     if batch:
-        yield from _Batch(scene, commands, batch).comparisons()
+        yield from _Batch(recording, batch).comparisons()
+
+
+def wander(recording: Recording) -> np.ndarray:
+    """(objects,) [m and rad]: how far errors that are not noise usually move a pose.
+
+    A localiser's corrections are all that tells the true gain from the one that the wheels believe,
+    so they must not be taken for bumps.
+    """
+    return np.minimum(recording.accuracy, LOCALISER_ACCURACY) / 2
 
 
 class _Batch:
     """Several stretches side by side, as if they were one room with that many more bases."""
 
-    def __init__(self, scene: Scene, commands: Sequence[Track], motions: list[Movement]) -> None:
-        self._scene, self._count = scene, len(motions)
+    def __init__(self, recording: Recording, motions: list[Movement]) -> None:
+        self._scene, self._count = recording.scene, len(motions)
+        self._wander = np.tile(wander(recording), len(motions))[:, None]
         self._motion = motion = side_by_side(motions)
         self._totals = [
             _running_total(track, each.times[0], each.times[-1])
             for each in motions
-            for track in commands
+            for track in recording.commands
         ]
         asked = self._commands(np.full(len(self._totals), USUAL[DELAY]))
         told = np.abs(asked).max(axis=-1)
@@ -104,11 +115,12 @@ class _Batch:
     def _evidence(self) -> Evidence:
         motion, count = self._motion, len(self._totals)
         actual = _over_horizon(_body_steps(np.nan_to_num(motion.sensed)))
-        used = (self._asked > CRAWL) & (self._seen & self._free)[..., None]
+        crawl = np.minimum(CRAWL, CRAWL_SHARE * np.tile(self._scene.top_speeds, (self._count, 1)))
+        used = (self._asked > crawl) & (self._seen & self._free)[..., None]
         used[:, np.tile(self._scene.each("drive") == "diff", self._count), 1] = False
         values = np.tile(USUAL, (count, 1))
         evidence = Evidence(np.zeros((count, len(USUAL), len(USUAL))), np.zeros_like(values))
-        least = np.hypot(np.sqrt(2) * motion.noise, LEAST_ERROR)
+        least = np.hypot(np.hypot(np.sqrt(2) * motion.noise, LEAST_ERROR), self._wander)
         for done in range(ROUNDS[1] if used.any() else 0):
             predicted, slopes = self._linearise(values)
             errors = actual - predicted

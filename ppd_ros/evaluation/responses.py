@@ -14,6 +14,7 @@ USUAL = np.array([1.0, 1.0, 1.0, 0.05, 0.08, 0.0, 0.0])
 USUAL_SPREAD = np.array([1.0, 1.0, 1.0, 0.2, 0.1, 0.005, 0.005])  # standard deviations
 LOSS_SPREAD = 0.001  # m/s and rad/s between the bases of a room
 GAIN_KNOWN, TIME_KNOWN = 0.009, 0.02  # standard errors (the second in s); above, none is given
+WANDER_OVER = 1.6  # m; where poses wander, a gain will do that errs by less over such a drive
 GLARING = 20.0  # standard errors from 1 at which a gain is worth giving, however rough
 
 
@@ -46,15 +47,24 @@ class Evidence:
         return values, covariance
 
 
-def conclude(runs: Sequence[Evidence]) -> tuple[list[list[Obedience]], list[Obedience]]:
-    """How each base followed in each run, and over all of them."""
+def conclude(
+    runs: Sequence[Evidence], wander: np.ndarray
+) -> tuple[list[list[Obedience]], list[Obedience]]:
+    """How each base followed in each run, and over all of them. `wander` [m] is its poses'."""
     usual, spread = USUAL.copy(), USUAL_SPREAD.copy()
     usual[LOSS], spread[LOSS] = _common_loss(runs), LOSS_SPREAD
     total = Evidence(
         np.sum([run.information for run in runs], axis=0),
         np.sum([run.moment for run in runs], axis=0),
     )
-    *each, overall = (_known(*run.solve(usual, spread)) for run in (*runs, total))
+    # What a slow base loses cannot be told from its gain, but the two together can be well known.
+    given_loss = spread.copy()
+    given_loss[LOSS] /= 1000
+    enough = np.maximum(GAIN_KNOWN, wander / WANDER_OVER)[:, None]
+    *each, overall = (
+        _known(run.solve(usual, spread)[0], run.solve(usual, given_loss)[1], enough)
+        for run in (*runs, total)
+    )
     return each, overall
 
 
@@ -73,9 +83,9 @@ def _common_loss(runs: Sequence[Evidence]) -> np.ndarray:
     return moment / information
 
 
-def _known(values: np.ndarray, covariance: np.ndarray) -> list[Obedience]:
+def _known(values: np.ndarray, covariance: np.ndarray, enough: np.ndarray) -> list[Obedience]:
     errors = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))[:, GAIN]
-    sure = errors < np.maximum(GAIN_KNOWN, np.abs(values[:, GAIN] - 1) / GLARING)
+    sure = errors < np.maximum(enough, np.abs(values[:, GAIN] - 1) / GLARING)
     gains = np.where(sure, values[:, GAIN], np.nan)
     # Their sum shows in any run, and how it divides only where commands change abruptly.
     timed = covariance[:, DELAY : LAG + 1, DELAY : LAG + 1].sum(axis=(1, 2)) < TIME_KNOWN**2

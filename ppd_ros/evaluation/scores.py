@@ -11,7 +11,7 @@ from scipy.optimize import linear_sum_assignment
 
 from ppd_ros.bags.recording import Recording
 from ppd_ros.evaluation.cleaning import SHORTEST_DROPOUT, SURE, CleanTrack
-from ppd_ros.evaluation.following import Comparison, Prediction, compare
+from ppd_ros.evaluation.following import Comparison, Prediction, compare, wander
 from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Movement, clean_tracks, resample, streaks
 from ppd_ros.evaluation.responses import Obedience, conclude
 from ppd_ros.evaluation.spans import STANDING, Span, find_spans
@@ -69,12 +69,12 @@ def evaluate(recording: Recording, model: Model) -> Evaluation:
     tracks = clean_tracks(recording)
     spans = find_spans(recording, tracks, model)
     motions = (resample(tracks, _lead_in(tracks, span), span.end) for span in spans)
-    comparisons = list(compare(recording.scene, recording.commands, motions))
+    comparisons = list(compare(recording, motions))
     scores = [
         _score(recording, model, tracks, *each) for each in zip(spans, comparisons, strict=True)
     ]
     evidence = [comparison.evidence for comparison in comparisons]
-    return Evaluation(recording, scores, *conclude(evidence))
+    return Evaluation(recording, scores, *conclude(evidence, wander(recording)))
 
 
 def _lead_in(tracks: Sequence[CleanTrack], span: Span) -> float:
