@@ -47,6 +47,7 @@ setup(
         "shapely>=2.1",
         "torch>=2.9",  # for the Muon optimiser
         "tqdm>=4.60",
+        "transforms3d>=0.4.2",  # the first for NumPy 2
         "warp-lang>=1.19,<1.21",  # 1.19 is the last for Python 3.10; gradients rely on its quirks
     ],
     extras_require={

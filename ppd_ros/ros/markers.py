@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 import shapely
 from geometry_msgs.msg import Point
 from std_msgs.msg import ColorRGBA
+from transforms3d.euler import euler2quat
 from visualization_msgs.msg import Marker, MarkerArray
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ class Markers:
 def _at(pose: np.ndarray, marker: Marker) -> Marker:
     position, orientation = marker.pose.position, marker.pose.orientation
     position.x, position.y, yaw = pose.tolist()
-    orientation.z, orientation.w = math.sin(yaw / 2), math.cos(yaw / 2)
+    orientation.w, _, _, orientation.z = euler2quat(0.0, 0.0, yaw).tolist()
     return marker
 
 
