@@ -20,6 +20,8 @@ HEADER_SEARCH = 50  # lines of titles and notes that may stand above the header
 CHUNK = 500  # rows converted at once; with more alive, the garbage collector takes over
 HUGE = 1e12  # beyond any coordinate or Unix time: a stand-in for infinity
 HEADING = re.compile(r"#?\s*(.*?)\s*(?:[(\[](.*)[)\]]|_(m|mm|cm|rad|deg|s|ms))?", re.DOTALL)
+NO_DATA = re.compile(r"[\s-]*|```\w*")  # also a rule, or the fence of a block copied from a page
+WHOLE = re.compile(r"\d+[.,]0")  # how pandas writes a column of whole numbers with a gap in it
 METRES = ("m", "meters", "metres")
 UNITS = {"x": METRES, "y": METRES, "yaw": ("rad", "radians"), "time": ("s", "sec", "seconds")}
 MISTAKEN_UNITS = {"mm": "millimetres", "cm": "centimetres", "deg": "degrees", "°": "degrees"}
@@ -99,7 +101,10 @@ def read_table(
         header,
         np.concatenate(all_lines),
         {name: np.concatenate(chunks[name]) for name in wanted if name not in seen},
-        {name: Words(seen[name].words, np.concatenate(chunks[name])) for name in seen},
+        {
+            name: Words(_plain(name, seen[name].words), np.concatenate(chunks[name]))
+            for name in seen
+        },
     )
 
 
@@ -116,6 +121,11 @@ class _Codes(dict[str, int]):
         if code == len(self.words):
             self.words.append(word)
         return code
+
+
+def _plain(column: str, words: list[str]) -> list[str]:
+    numbered = column in ("layout", "run") and all(map(WHOLE.fullmatch, words))
+    return [word[:-2] for word in words] if numbered else words
 
 
 def _heading(cell: str) -> tuple[str, str]:
@@ -174,7 +184,7 @@ def _rows(
                 raise _open_quote(path, line)
             comment = bool(cells) and cells[0][:1] == "#"
             if comment or len(cells) != width or not cells[x][-1:].isdigit():
-                blank = not "".join(cells).strip()
+                blank = NO_DATA.fullmatch("".join(cells))
                 if blank or _is_heading(f"{path}, line {line}", cells, header):
                     continue
                 if comment and (typed or not _has_pose(cells, header)):

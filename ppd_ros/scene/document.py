@@ -24,7 +24,7 @@ MAX_REPEATED = 250_000  # values that aliases stand for; 10,000 objects' bases t
 MAX_COORDINATE = 2e7  # m; beyond any UTM coordinate
 LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?")
-TITLE = re.compile(r"\A[ \t]*\w[^:\n]*$", re.MULTILINE)
+TITLE = re.compile(r"\A[ \t]*\w[^:\n]*$|^```\w*\r?$", re.MULTILINE)  # or a copied block's fence
 
 
 @dataclass(frozen=True)

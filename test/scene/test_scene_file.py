@@ -97,6 +97,7 @@ SPELLINGS = {
     "byte-order mark": lambda text: "\ufeff" + text,
     "Windows line ends": lambda text: text.replace("\n", "\r\n"),
     "title": lambda text: "The dining room, ground floor\n" + text,
+    "fence": lambda text: f"```yaml\n{text}```\n",
     "empty lines": lambda text: text.replace("\n", "  \n\n"),
     "capital keys": lambda text: re.sub(r"max_\w+|room|box|drive", lambda m: m[0].upper(), text),
     "capital values": lambda text: text.replace("omni", "Omni").replace(": cart", ": CART"),

@@ -309,3 +309,11 @@ def test_a_quotation_mark_left_open_loses_no_layout(scene, file, closing):
 def test_a_unit_under_the_header_counts_as_one_in_it(scene, file, row, message):
     with pytest.raises(PpdError, match=f"table.csv, line 2: {message}"):
         read_layouts(file(LAYOUTS.replace("yaw\n", f"yaw\n{row}\n")), scene)
+
+
+def test_a_copied_block_with_a_rule_and_numbers_as_floats_reads_the_same(scene, file):
+    text = LAYOUTS.replace("\n0,", "\n0.0,").replace("\n1,", "\n1.0,")
+    text = text.replace("yaw\n", "yaw\n-,-,-,-,-,-\n")
+    layouts = read_layouts(file(f"```csv\n{text}```\n"), scene)
+    assert layouts.ids == ("0", "1")
+    np.testing.assert_array_equal(layouts.poses, POSES)
