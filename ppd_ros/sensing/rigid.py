@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from transforms3d.euler import euler2quat
 
+LARGEST = 1e150  # beyond it, squares are infinite
 SHORTEST_QUATERNION = 1e-6  # anything shorter is a lost marker's zeros, not a rotation
 
 
@@ -32,7 +33,7 @@ class Rigid(NamedTuple):
 
     def flaw(self) -> str:
         """Why this is no pose at all, or "". The other methods need one without a flaw."""
-        if not math.isfinite(sum(value * value for value in self)):
+        if not math.hypot(*self) < LARGEST:
             return "holds a NaN or an infinity"
         if math.hypot(*self[3:]) < SHORTEST_QUATERNION:
             return "has a quaternion that is all zeros"
