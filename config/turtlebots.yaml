@@ -1,5 +1,7 @@
 # A fleet in which each robot has a namespace and runs its own AMCL on a shared map. A localiser
-# is good to about 10 cm, so give the robots' type `tolerance: {position: 0.15}` in the scene.
+# is good to about 10 cm, so give the robots' type `tolerance: {position: 0.25}` in the scene.
+# A TurtleBot 4 also needs `max_speed: 0.3` and `max_reverse_speed: 0` there: by default its base
+# goes no faster, and refuses to back up more than a little.
 /**:
   ros__parameters:
     source:
