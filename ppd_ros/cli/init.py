@@ -83,5 +83,7 @@ def _from_topics(args: argparse.Namespace) -> Seen | None:
         print("ROS 2 is not sourced, so no topics were looked at.")
         return None
     seen, remarks = live_room(args.seconds, namespace, values)
+    if remarks and not seen:
+        raise PpdError(f"poses were heard, but none can be used: {'; '.join(remarks[:3])}")
     note(remarks)
     return seen

@@ -88,6 +88,20 @@ def test_robots_on_amcl_get_a_tolerance_that_a_localiser_can_meet(bench, tmp_pat
     assert (scene.frame, scene.names) == ("map", tuple(PLACES))
     assert scene.bounds.tolist() == [[0, 1], [4, 3]]
     assert scene.types[0].position_tolerance == 0.25
+    options = "--scene", tmp_path / "scene.yaml", "--namespace", bench.namespace, "--seconds", 1
+    output = bench.finish(bench.ppd("doctor", *options))[1]
+    assert "robot_1/amcl_pose from bench" in output
+    assert "tolerance" not in output
+
+
+def test_poses_that_cannot_be_used_give_their_reason_and_no_example(bench, tmp_path):
+    keep_publishing(
+        bench, PoseStamped, "a/pose", lambda: filled(bench.node, PoseStamped(), 1.0, "")
+    )
+    options = "--namespace", bench.namespace, "--out", tmp_path / "scene.yaml", "--seconds", 1
+    status, output = bench.finish(bench.ppd("init", *options))
+    assert status == 2 and "a: its frame_id is empty" in output
+    assert not (tmp_path / "scene.yaml").exists()
 
 
 def test_one_message_of_named_poses_is_found_and_recorded(bench, scene_file, tmp_path, monkeypatch):
