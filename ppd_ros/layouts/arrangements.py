@@ -19,6 +19,8 @@ from ppd_ros.scene.poses import difference, sizes
 from ppd_ros.scene.scene import Layouts, Scene
 
 ALIKE = 2.0  # tolerances by which the shapes of two examples in one family may differ
+ROUGHEST, OUTLIER = 4.0, 4.5  # tolerances where all objects scatter; in standard deviations of that
+FEWEST_FOR_NOISE = 8  # objects; with fewer, a rough hand cannot be told from an intended change
 WIDEST_LINK = 0.6  # m; nothing is blended across a wider gap between examples
 LINK_SPACINGS = 6.0  # nor across one that is this many times their usual spacing
 FEWEST_TO_BLEND = 4  # fewer examples do not show that what lies between them is tidy too
@@ -157,7 +159,7 @@ def find_arrangements(scene: Scene, layouts: Layouts) -> list[Arrangement]:
 
 def _shapes(scene: Scene, examples: np.ndarray) -> list[np.ndarray]:
     """Groups the examples that are shifted copies of each other, each in its leader's order."""
-    allowed = ALIKE * tolerances(scene)
+    scale = tolerances(scene)
     centred = examples - examples.mean(axis=1, keepdims=True) * [1, 1, 0]
     # Sorted coordinates differ by no more than matched ones, which rules most leaders out cheaply.
     signatures = np.concatenate(
@@ -167,9 +169,9 @@ def _shapes(scene: Scene, examples: np.ndarray) -> list[np.ndarray]:
     families: dict[int, list[np.ndarray]] = {}
     for k, example in enumerate(examples):
         unlike = np.abs(signatures[leaders] - signatures[k]).max(axis=(1, 2), initial=0)
-        for leader in np.array(leaders, int)[unlike <= allowed[:, 0].max()]:
+        for leader in np.array(leaders, int)[unlike <= ROUGHEST * scale[:, 0].max()]:
             order = nearest_order(scene, centred[leader], centred[k])
-            if (np.abs(errors(scene, centred[k, order], centred[leader])) <= allowed).all():
+            if _alike(errors(scene, centred[k, order], centred[leader]) / scale):
                 first = examples[leader]
                 families[leader].append(first + errors(scene, example[order], first))
                 break
@@ -179,9 +181,31 @@ def _shapes(scene: Scene, examples: np.ndarray) -> list[np.ndarray]:
     return [np.array(family) for family in families.values()]
 
 
+def _alike(differences: np.ndarray) -> bool:
+    """Whether `differences` (objects, 3), in tolerances, are small, or just a rough hand's."""
+    scatter = 1.48 * np.median(np.abs(differences - np.median(differences, axis=0)), axis=0)
+    scatter *= len(differences) >= FEWEST_FOR_NOISE
+    return bool((np.abs(differences) <= np.clip(OUTLIER * scatter, ALIKE, ROUGHEST)).all())
+
+
+def _without_noise(deviations: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    """Deviations (examples, objects, 3) with their shifts, and what else stands out of the noise.
+
+    The threshold on singular values is Gavish and Donoho's (2014), from their median.
+    """
+    if len(deviations) < 2 or len(scale) < FEWEST_FOR_NOISE:
+        return deviations
+    shifts = deviations.mean(axis=1, keepdims=True) * [1, 1, 0]
+    rest = ((deviations - shifts) / scale).reshape(len(deviations), -1)
+    left, values, right = np.linalg.svd(rest, full_matrices=False)
+    ratio, ranked = min(rest.shape) / max(rest.shape), values[: len(rest) - 1]
+    real = values > np.polyval([0.56, -0.95, 1.82, 1.43], ratio) * ranked[len(ranked) // 2]
+    return shifts + (left[:, real] * values[real] @ right[real]).reshape(deviations.shape) * scale
+
+
 def _neighbourhoods(scene: Scene, family: np.ndarray) -> list[np.ndarray]:
     """Splits a family where its examples leave a gap: the two ends of a room, say."""
-    centres, same = family[..., :2].mean(axis=1), tolerances(scene)[:, 0].min()
+    centres, same = family[..., :2].mean(axis=1), ALIKE * tolerances(scene)[:, 0].min()
     spacing = np.median(KDTree(centres).query(centres, k=2)[0][:, 1])
     wide = linked(centres, np.clip(LINK_SPACINGS * spacing, same, max(same, WIDEST_LINK)))
     parts = np.where(np.bincount(wide)[wide] >= FEWEST_TO_BLEND, wide, -1 - linked(centres, same))
@@ -199,7 +223,9 @@ def linked(points: np.ndarray, distance: float) -> np.ndarray:
 def _summarise(scene: Scene, label: str, family: np.ndarray) -> list[Arrangement]:
     """The family's arrangement, then any example that is too far from its tidied-up self."""
     mean, scale = family.mean(axis=0), tolerances(scene)
-    scaled = ((family - mean) / scale).reshape(len(family), -1) / np.sqrt(len(family))
+    scaled = (_without_noise(family - mean, scale) / scale).reshape(len(family), -1) / np.sqrt(
+        len(family)
+    )
     codes, spreads, directions = np.linalg.svd(scaled, full_matrices=False)
     components = spreads[:, None] * directions
     real = np.flatnonzero(np.abs(components).max(axis=1) > NOISE)[:MOST_COMPONENTS]

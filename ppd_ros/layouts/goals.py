@@ -8,10 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppd_ros.errors import PpdError
-from ppd_ros.layouts.arrangements import Arrangement, errors, nearest_order
+from ppd_ros.layouts.arrangements import Arrangement, errors, nearest_order, tolerances
 from ppd_ros.layouts.judge import Family, Verdict, judge
 from ppd_ros.layouts.repertoire import Repertoire
 from ppd_ros.scene.overlap import find_overlap
+from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 
 SETTLED = 2.0  # tolerances within which an object counts as at its place already
@@ -51,12 +52,29 @@ def goals(
     for draw, which in enumerate(_draws(known, poses, rng, label)):
         each = known.families[which]
         layout = known.draw(which, poses, rng, min(1, draw / FRESH_DRAWS))
-        places = layout[nearest_order(scene, poses, layout)]
+        places, settled = _around_settled(
+            scene, each, layout, np.where(free[:, None], poses, np.nan)
+        )
+        if not settled.any():
+            places = layout[nearest_order(scene, poses, layout)]
         if find_overlap(scene, places) is None and judge(scene, [each], layout).tidy:
             found = True
-            yield Goal(each.label, places, np.zeros_like(seen))
+            yield Goal(each.label, places, settled)
     if not found:
         raise PpdError(f"no learned layout fits: {find_overlap(scene, places)}; retrain")
+
+
+def _around_settled(
+    scene: Scene, each: Family, layout: np.ndarray, poses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`layout`, shifted to suit the objects that stand at its places already; and those objects."""
+    places = layout[nearest_order(scene, poses, layout, power=0.5)]
+    near = sizes(errors(scene, poses, places) / tolerances(scene)).max(axis=1) <= SETTLED
+    if near.sum() < 2:  # one may be there by chance
+        return places, np.zeros_like(near)
+    fitted = judge(scene, [each], np.where(near[:, None], poses, np.nan)).places
+    places = fitted[nearest_order(scene, places, fitted)]
+    return places, near & (sizes(errors(scene, poses, places) / tolerances(scene))[:, 0] <= SETTLED)
 
 
 def _is_close(scene: Scene, nearest: Verdict, seen: np.ndarray) -> bool:

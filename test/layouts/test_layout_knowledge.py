@@ -9,6 +9,7 @@ import shapely
 from small_rooms import kind, model_of, scene_of
 
 from ppd_ros.errors import PpdError
+from ppd_ros.layouts.arrangements import nearest_order
 from ppd_ros.simulation.messes import messes
 from ppd_ros.training.destination import train_destination
 
@@ -139,3 +140,34 @@ def test_a_tidy_grid_is_not_taken_for_itself_one_row_along():
     scene = scene_of(*[kind("robot", 0.17)] * 16, floor=shapely.box(0, 0, 7, 4))
     model = model_of(scene, [grid + [x, 0, 0] for x in (0, 0.3, 0.6, 0.7, 0.8)])
     assert model.judge(grid + [0.15, 0, 0]).tidy
+
+
+def rough_rows(rng, count, shift=0.03):
+    """A true layout of 20 chairs, and `count` examples that are 2 cm and 3° off it."""
+    true = np.array([[1 + 0.7 * (k % 5), 0.8 + 0.8 * (k // 5), 0] for k in range(20)])
+    noise = rng.normal(size=(count, 20, 3)) * [0.014, 0.014, np.radians(3)]
+    return true, true + noise + rng.uniform(-shift, shift, (count, 1, 3)) * [1, 1, 0]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_few_rough_examples_are_averaged_and_not_copied(seed):
+    rng = np.random.default_rng(seed)
+    _, examples = rough_rows(rng, 3)
+    model = model_of(scene_of(*[kind("chair", (0.4, 0.4))] * 20), examples)
+    places = model.sample(examples[0] + [0.3, 0.4, 2.0], rng).places
+    mean = examples.mean(axis=0)
+    error = places[nearest_order(model.scene, mean, places)] - mean
+    assert np.ptp(error, axis=0).max() < 1e-6
+    assert all(model.judge(example).tidy for example in examples)
+
+
+def test_a_layout_shifts_to_suit_the_objects_that_stand_at_its_places():
+    rng = np.random.default_rng(0)
+    true, _ = rough_rows(rng, 1)
+    examples = true + rng.uniform(-0.3, 0.3, (40, 1, 3)) * [1, 0, 0]
+    model = model_of(scene_of(*[kind("chair", (0.4, 0.4))] * 20), examples)
+    start = true + [0.1, 0.35, 2.0]
+    start[:3] = true[:3] + [0.04, 0, 0]
+    goal = model.sample(start, rng)
+    assert goal.settled.tolist() == [True] * 3 + [False] * 17
+    np.testing.assert_allclose(goal.places[:3], start[:3], atol=0.005)
