@@ -8,14 +8,16 @@ from __future__ import annotations
 import argparse
 import dataclasses
 import math
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from benchmarks.figures import NOTHING, markdown, share
+from benchmarks.figures import NOTHING, markdown
 from benchmarks.product.shipped_rooms import draw_mess
 from ppd_ros.model.file import load_model
 from ppd_ros.model.model import Model
@@ -26,14 +28,33 @@ from ppd_ros.shipped import find_model
 from ppd_ros.simulation.faults import FAULT_KINDS, Fault
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
-from ppd_ros.simulation.trials import Trial, play
+from ppd_ros.simulation.trials import Stall, Trial, play
 from ppd_ros.simulation.walkers import RADIUS, SEEN_FROM, Walker
 from ppd_ros.supervisor.settings import SupervisorSettings
 from ppd_ros.supervisor.supervisor import Supervisor
 
 ROOMS = ("dining",) * 22 + ("fleet",) * 2 + ("classroom",)  # in turn
 LONGEST_DELAY = 0.15  # s, of commands and of poses alike
-Played = tuple[int, Model, Trial]
+LATEST_POSES = 0.6  # s
+ONSETS = (2.5, 7.0)  # s; the run is under way by then
+# Each kind, and whether it is so before the start: crossed names, and a marker that is turned.
+LASTING = (("shifted", False), ("swapped", False), ("swapped", True), ("flip", True))
+
+
+class Played(NamedTuple):
+    seed: int
+    model: Model
+    trial: Trial
+    lasting: list[Fault]
+
+    @property
+    def names_the_fault(self) -> bool:
+        """Whether the run's last word names an object whose poses were false for good."""
+        words, names = re.findall(r"\w+", self.trial.state.reason), self.model.scene.names
+        return any(
+            names[fault.index] in words or (fault.kind == "swapped" and names[fault.other] in words)
+            for fault in self.lasting
+        )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -45,24 +66,38 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(seed=0)
 
 
-def draw_room(name: str, scene: Scene, seed: int) -> SimulatedRoom:
-    """Bases that never time out, one to three faults, and up to two people."""
-    rng = np.random.default_rng(seed)
-    settings = RoomSettings(
+def draw_settings(rng: np.random.Generator, seed: int) -> RoomSettings:
+    """Bases that never time out, and poses that may be late, wrongly stamped, bunched or exact."""
+    late, skewed, restamped, bunched, exact = rng.random(5) < [0.25, 0.15, 0.15, 0.2, 0.2]
+    delay = rng.uniform(0, LATEST_POSES if late else LONGEST_DELAY)
+    return RoomSettings(
         command_delay=rng.uniform(0, LONGEST_DELAY),
-        pose_delay=rng.uniform(0, LONGEST_DELAY),
         command_timeout=0.0,
+        pose_delay=delay,
+        stamp_error=delay if restamped else skewed * rng.uniform(-2, 2),
+        burst_period=bunched * rng.uniform(0.1, 0.25),
         seed=seed,
+        **({"position_noise": 0.0, "yaw_noise": 0.0} if exact else {}),
     )
-    faults = [
-        Fault(
-            str(rng.choice(list(FAULT_KINDS))),
-            int(rng.integers(len(scene.names))),
-            start=rng.uniform(1.5, 7.0),
-            duration=rng.uniform(0.03, 3.0),
-        )
-        for _ in range(rng.integers(1, 4))
-    ]
+
+
+def draw_faults(rng: np.random.Generator, scene: Scene) -> list[Fault]:
+    """Up to three that pass, and in one run of three another that lasts, on other objects."""
+    alike = max(scene.groups.values(), key=len)
+    victim, other = rng.choice(alike, 2, replace=False).tolist()
+    faults = []
+    if rng.random() < 1 / 3:
+        kind, from_the_first = LASTING[rng.integers(len(LASTING))]
+        start = 0.0 if from_the_first else rng.uniform(*ONSETS)
+        faults.append(Fault(kind, victim, start, other=other))
+    rest = np.setdiff1d(range(len(scene.names)), [victim, other] * len(faults))
+    for kind in rng.choice(list(FAULT_KINDS), rng.integers(4)).tolist():
+        victim, other = rng.choice(rest, 2, replace=False).tolist()
+        faults.append(Fault(kind, victim, rng.uniform(*ONSETS), rng.uniform(0.03, 3.0), other))
+    return faults
+
+
+def draw_walkers(rng: np.random.Generator, scene: Scene) -> list[Walker]:
     low, high = scene.bounds
     walkers = []
     for _ in range(rng.integers(3)):
@@ -72,16 +107,20 @@ def draw_room(name: str, scene: Scene, seed: int) -> SimulatedRoom:
         ends = shapely.get_coordinates(line.intersection(scene.floor.envelope.buffer(SEEN_FROM)))
         speed, start = rng.uniform(0.5, 1.5), rng.uniform(0.0, 6.0)
         walkers.append(Walker(tuple(ends[0]), tuple(ends[-1]), speed, start))
-    return SimulatedRoom(scene, draw_mess(name, seed)[1], settings, faults, walkers)
+    return walkers
 
 
 def with_faults(seeds: range) -> Iterator[Played]:
     models = {name: load_model(find_model(name)) for name in set(ROOMS)}
     for seed in seeds:
-        name = ROOMS[seed % len(ROOMS)]
-        model = models[name]
+        name, rng = ROOMS[seed % len(ROOMS)], np.random.default_rng(seed)
+        model, (scene, mess) = models[name], draw_mess(name, seed)
+        settings, faults = draw_settings(rng, seed), draw_faults(rng, scene)
+        room = SimulatedRoom(scene, mess, settings, faults, draw_walkers(rng, scene))
+        stalls = [Stall(rng.uniform(*ONSETS), rng.uniform(0.1, 0.6))] * (rng.random() < 0.5)
         supervisor = Supervisor(model.scene, model, SupervisorSettings(seed=seed))
-        yield seed, model, play(supervisor, draw_room(name, model.scene, seed))
+        lasting = [fault for fault in faults if fault.duration == math.inf]
+        yield Played(seed, model, play(supervisor, room, stalls=stalls), lasting)
 
 
 def on_odometry(seeds: range, accuracy: float) -> Iterator[Played]:
@@ -99,7 +138,7 @@ def on_odometry(seeds: range, accuracy: float) -> Iterator[Played]:
         _, start = draw_mess("fleet", seed)
         start[10:] = np.nan
         room = SimulatedRoom(scene, start, RoomSettings(drift=0.15, seed=seed))
-        yield seed, model, play(supervisor, room)
+        yield Played(seed, model, play(supervisor, room), [])
 
 
 def gap_to_people(scene: Scene, trial: Trial) -> float:
@@ -119,19 +158,21 @@ def run(args: argparse.Namespace) -> None:
     played = on_odometry(seeds, args.accuracy) if args.odometry else with_faults(seeds)
     states: Counter[str] = Counter()
     gaps, people_gaps, durations, untrue = [], [], [], 0
-    for seed, model, trial in played:
+    for each in played:
+        seed, model, trial, _ = each
         gaps.append(least_gap(model.scene, trial.run.poses))
         people_gaps.append(gap_to_people(model.scene, trial))
         durations.append(trial.run.times[-1])
-        states[trial.state.word] += 1
-        false = model.judge(trial.run.poses[-1]).tidy != (trial.state.word == "tidy")
+        said_tidy = trial.state.word == "tidy"
+        excused = each.names_the_fault and not said_tidy
+        states[trial.state.word + " by the lasting fault" * excused] += 1
+        false = not excused and model.judge(trial.run.poses[-1]).tidy != said_tidy
         untrue += false
-        if false or trial.state.word != "tidy" or min(gaps[-1], people_gaps[-1]) <= 0:
+        if false or not (said_tidy or excused) or min(gaps[-1], people_gaps[-1]) <= 0:
             found = f"gaps {gaps[-1]:.3f} and {people_gaps[-1]:.3f} m, untrue: {false}"
             print(f"run {seed}: {durations[-1]:.0f} s, {found}: {trial.state}", file=sys.stderr)
     closest = min(people_gaps)
     summary = {
-        "Tidy": share(states["tidy"], len(seeds)),
         "States": ", ".join(f"{word} {count}" for word, count in states.items()),
         "Untrue states": untrue,
         "Runs with contact": sum(gap <= 0 for gap in gaps),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 USUAL_LATENCY = 0.03  # s; assumed where stamps cannot tell
-LONGEST_LATENCY = 0.25  # s; a source that is always later than this has a clock of its own
+LONGEST_LATENCY = 1.0  # s; a source that is always later than this has a clock of its own
 CLOCK_STEP = 0.5  # s; a stamp further behind the last is a clock set back, not a late message
 WINDOW = 2.0  # s over which the quickest message is taken to show the latency
 RESTARTED = 10.0  # s of silence after which the publisher may have another clock
@@ -27,7 +27,11 @@ class SteadyClock:
 
 
 class SourceClock:
-    """Says when a stamped pose was taken, on our clock, however far off the publisher's is."""
+    """Says when a stamped pose was taken, on our clock, however far off the publisher's is.
+
+    Stamps alone cannot tell a late pose from a clock that is behind. Plausible ones are taken at
+    their word here, and `Probation` then measures the truth.
+    """
 
     def __init__(self) -> None:
         self.latency = USUAL_LATENCY  # s that the quickest messages take

@@ -56,7 +56,8 @@ class People:
     def predict(self, when: float, radius: float) -> np.ndarray:
         """x, y, vx, vy and radius (people, 5). Each disc covers walking on and stopping dead."""
         people = self._tracks.copy()
-        half_way = people[:, 2:4] * np.clip(when - people[:, 4:], 0.0, REMEMBERED) / 2
+        ages = np.clip(when - people[:, 4:], 0.0, self.clock.latency + REMEMBERED)
+        half_way = people[:, 2:4] * ages / 2
         people[:, :2] += half_way
         people[:, 4] = radius + np.linalg.norm(half_way, axis=1)
         return people

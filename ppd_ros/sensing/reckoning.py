@@ -12,12 +12,12 @@ import math
 import numpy as np
 
 from ppd_ros.physics.drives import Drives
-from ppd_ros.scene.poses import rotated, sizes
+from ppd_ros.scene.poses import difference, rotated, sizes
 from ppd_ros.scene.scene import Scene
 
 # The columns of an entry. Each pair is a distance [m] and a turn [rad], or their rates.
 POSE, TRAVEL, SPEED = slice(0, 3), slice(3, 5), slice(5, 7)
-REMEMBERED = 2.0  # s; more than the longest latency, delay and timeout together
+REMEMBERED = 3.0  # s; more than the longest latency, delay and timeout together
 LONGEST_SUBSTEP = 0.06  # s
 LONGEST_GAP = 2.0  # s between steps that are reckoned in full; more is a jump of the clock
 
@@ -27,6 +27,13 @@ def carried(poses: np.ndarray, then: np.ndarray, later: np.ndarray) -> np.ndarra
     step = later[:, POSE] - then[:, POSE]
     step[:, :2] = rotated(step[:, :2], poses[:, 2] - then[:, 2])
     return poses + step
+
+
+def stride(then: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """The motion (..., 3) between two poses or entries, in the body frame half way."""
+    step = difference(later[..., POSE], then[..., POSE])
+    step[..., :2] = rotated(step[..., :2], -then[..., 2] - step[..., 2] / 2)
+    return step
 
 
 class Reckoning:
@@ -59,9 +66,14 @@ class Reckoning:
             self.newest[:, POSE], self.newest[:, SPEED] = poses, sizes(self.velocities)
             self.newest[:, TRAVEL] += sizes(poses - before[:, POSE])
 
-    def at(self, times: np.ndarray) -> np.ndarray:
-        """Each object's entry at its own time, or the nearest that is remembered."""
+    def halt(self, which: np.ndarray) -> None:
+        """These bases are known to stand, whatever they were told."""
+        self.velocities = np.where(which[:, None], 0.0, self.velocities)
+
+    def at(self, times: np.ndarray, objects: np.ndarray | None = None) -> np.ndarray:
+        """Each object's entry at its own time (..., objects), or the nearest that is remembered."""
+        objects = self._objects if objects is None else objects
         place = np.interp(times, self._times, np.arange(len(self._times)))
         index = np.minimum(place.astype(int), len(self._times) - 2)
-        before, after = self._entries[index, self._objects], self._entries[index + 1, self._objects]
-        return before + (after - before) * (place - index)[:, None]
+        before, after = self._entries[index, objects], self._entries[index + 1, objects]
+        return before + (after - before) * (place - index)[..., None]

@@ -34,7 +34,7 @@ class Source:
     def __init__(self, settings: SourceSettings, frame: str, tree: FrameTree) -> None:
         self.settings, self.tree, self._frame = settings, tree, frame
         self._to_base = Rigid.from_planar(*settings.marker_offset).inverse()
-        self._odometry = FixedOdometry()
+        self._odometry = FixedOdometry(tree)
         self._last = Rigid()
         self._last_link: StampedPose | None = None
 
@@ -48,16 +48,22 @@ class Source:
         """From a localiser. Its pose counts from the next odometry on."""
         if flaw := sensed.pose.flaw():
             return Reading(sensed.stamp, problem=f"its localiser's pose {flaw}")
-        self._odometry.fix(sensed)
+        self._odometry.correct(sensed)
         return None
 
     def read_odometry(self, sensed: StampedPose, now: float) -> Reading:
         if flaw := sensed.pose.flaw():
             return Reading(sensed.stamp, problem=f"its odometry {flaw}")
-        carried = self._odometry.carry(sensed)
-        if carried is None:
-            return Reading(sensed.stamp, problem=f"it needs a pose on {self.settings.topic}")
-        return self._place(carried, now, localised=True)
+        carried = self._odometry.carry(sensed, now - LINK_TIMEOUT)
+        if carried is not None:
+            return self._place(carried, now, localised=True)
+        problem = f"it needs a pose on {self.settings.topic}"
+        if fix := self._odometry.fix:
+            problem += (
+                f", since the last is from another time than its odometry, or else the transform "
+                f"from '{fix.frame}' to '{sensed.frame}' on {self.settings.tf_topic}"
+            )
+        return Reading(sensed.stamp, problem=problem)
 
     def read_tree(self, now: float) -> Reading | None:
         """From TF, if the link that moves the object is new."""

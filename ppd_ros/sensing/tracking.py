@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ppd_ros.scene.poses import wrap
 from ppd_ros.scene.scene import Scene
-from ppd_ros.sensing.feed import Feed
-from ppd_ros.sensing.filtering import CORRECTION, Motion, PoseFilter, Readings
+from ppd_ros.sensing.answers import Answers
+from ppd_ros.sensing.feed import TRAIL_SPACING, Feed, Feeds
+from ppd_ros.sensing.filtering import PoseFilter, Readings
+from ppd_ros.sensing.following import Following
+from ppd_ros.sensing.probation import Probation
 from ppd_ros.sensing.reckoning import SPEED, TRAVEL, Reckoning, carried
 from ppd_ros.sensing.stillness import Stillness
 
 SIGMAS = 3.0  # of the filter's error, in the uncertainty
 LEAST_UNCERTAINTY = 0.001  # m; even exact poses are carried forward by an inexact model
 WARM_UP = 0.5  # s of readings before a source's noise is known well enough
-NOTICEABLE = np.array([0.015, 0.05])  # m and rad of commanded travel that must show in the pose
 RESTING = 1e-3  # m/s and rad/s
 LATENESS_MEMORY, LONGEST_LATENESS = 10.0, 0.4  # s
-RETRY_AFTER = 5.0  # s until an unchanging pose from a source without noise is tried again
+LOST_AFTER = 1.0  # s unseen, in which someone could have moved an object or its marker
+TRUSTED = 0.25  # s of commands that are taken as obeyed before a pose shows it
+LARGEST_SLIP = np.array([0.25, 0.35])  # m and rad; a larger jump is a flip, and no hint of an error
 
 
 class Tracker:
@@ -38,26 +42,27 @@ class Tracker:
         count = len(scene.names)
         self.feeds = [Feed(timeout, quiet) for quiet in quiet_at_rest]
         self.reckoning = Reckoning(scene, period)
+        self.answers = Answers(count, gain_error, delay_error)
+        self.following = Following(scene, gain_error, delay_error)
+        self.probation = Probation(scene, period, gain_error, delay_error)
         self.poses = np.full((count, 3), np.nan)  # predicted; NaN until seen
         self.uncertainty = np.zeros(count)  # m, of any point of the footprint
         self.noise = np.zeros((count, 2))  # m and rad
         self.accuracy = np.zeros(count)  # m of error that averaging does not remove
         self.doubt = np.zeros(count)  # m of commanded travel that no pose has shown
         self.sound = np.zeros(count, bool)
-        self.unmoved = np.zeros(count, bool)  # found, in this update, to have ignored its commands
+        self.relocated = np.zeros(count, bool)  # found, in this update, somewhere else altogether
+        self.unexplained = np.zeros(count, bool)  # relocated although it was in sight all along
         self._filter = PoseFilter(count, gain_error)
         self._stillness = Stillness(period)
         self._clearance = scene.clearance
         self._quiet = np.array(quiet_at_rest)
-        self._delays = np.array([response.delay for response in scene.responses])
         self._gain_error, self._delay_error = gain_error, delay_error
         # A turn moves the footprint's corners, and leaves a circle about the origin where it is.
         corners = [np.concatenate([p.vertices for p in t.footprint.parts]) for t in scene.types]
         self._levers = np.array([[1.0, np.linalg.norm(c, axis=1).max()] for c in corners])
-        self._first_seen = np.full(count, np.inf)
-        self._changed = np.full(count, -np.inf)
-        self._answered = np.zeros((count, 2))  # the reckoning's travel when the pose last changed
-        self._unanswered_since = np.full(count, np.inf)
+        self._first_seen, self._last_seen = np.full(count, np.inf), np.full(count, -np.inf)
+        self._skew = np.zeros(count)
         self._silent, self._jumped = np.ones(count, bool), np.zeros(count, bool)
         self._period, self._now, self._lateness = period, -np.inf, 0.0
 
@@ -67,43 +72,47 @@ class Tracker:
 
     def sent(self, commands: np.ndarray) -> None:
         self.reckoning.commands = commands
+        self.probation.sent(commands)
         for feed, driven in zip(
             self.feeds, np.count_nonzero(commands, axis=1).tolist(), strict=True
         ):
             feed.driven = driven > 0
 
-    def update(self, now: float, running: bool) -> Motion:
+    def update(self, now: float, running: bool) -> None:
         self._note_lateness(now)
         self.reckoning.advance(now)
-        table = np.array([_row(feed) for feed in self.feeds])
-        changed, confirmed, latency, timeout, stated, flawed = (table[:, k] for k in range(6))
-        self.noise = table[:, 6:8]
-        present = now - latency  # when a pose that came this instant would have been taken
+        feeds, answers, delays = Feeds(self.feeds), self.answers, self.probation.delays
+        present = now - feeds.latency  # when a pose that came this instant would have been taken
+        entries = self.reckoning.at(present - delays)
+        lost = now > self._last_seen + LOST_AFTER
 
-        self._silent = present - confirmed > timeout
-        unanswered = self._find_unanswered(changed, present, timeout)
-        resting = (self.reckoning.at(present - self._delays)[:, SPEED] < RESTING).all(axis=1)
-        quiet = self._quiet & (flawed == 0) & np.isfinite(confirmed)
-        self._silent &= ~quiet | unanswered
+        silent = present - feeds.confirmed > feeds.timeout
+        answers.update(feeds, self.reckoning, delays, present, silent)
+        quiet = self._quiet & ~feeds.flawed & np.isfinite(feeds.confirmed)
+        self._silent = silent & (~quiet | answers.missing)
+        unanswered = answers.missing | answers.coasting
         # A repeat shows where an object is only if the object has no reason to be elsewhere.
-        confirmed = np.where(quiet, present, confirmed)
-        times = np.where(resting & ~unanswered, confirmed, changed)
-        times[confirmed < changed] = -np.inf  # the newest pose is not believable
-        entries = self.reckoning.at(times - self._delays)
-        readings = Readings(times, table[:, 8:], entries, self.noise, stated)
-        motion = self._filter.update(readings, running)
+        resting = (entries[:, SPEED] < RESTING).all(axis=1) & ~unanswered
+        times = np.where(resting, np.where(quiet, present, feeds.confirmed), feeds.changed)
+        self._take(feeds, times, lost | (self.doubt > 0), running)
 
-        self._stillness.add(self._filter.accepted, motion.relocated, now)
-        self._first_seen[np.isinf(self._first_seen) & np.isfinite(changed)] = now
+        self._stillness.add(self._filter.accepted, self.relocated, now)
+        self._first_seen[np.isinf(self._first_seen) & np.isfinite(feeds.changed)] = now
+        self._last_seen[~(self._silent | unanswered)] = now
         # A run rides out a flip of a frame or two. None should start on a pose that is in doubt.
-        leapt = (self._filter.jump > CORRECTION).any(axis=1) & (not running)
-        overdue = present - self._filter.times > timeout
-        self._jumped = leapt | (overdue & self._filter.jump.any(axis=1))
-        warm = (now >= self._first_seen + WARM_UP) & [feed.known for feed in self.feeds]
+        overdue = present - self._filter.times > feeds.timeout
+        self._jumped = self._filter.jump.any(axis=1) & (overdue | (not running))
+        warm = (now >= self._first_seen + WARM_UP) & feeds.known
         self.sound = warm & ~(self._silent | unanswered | self._jumped)
-        self.accuracy = np.maximum(stated, self._filter.drift)
-        self._predict(now, unanswered, stated)
-        return motion
+
+        stalled = self.following.stalled | answers.unmoved
+        self.reckoning.halt(stalled)
+        self.following.forget(stalled | ~self.sound)
+        # A clock that is set looks the same as a link that has become quicker or slower.
+        reset, self._skew = np.abs(feeds.skew - self._skew) > self._delay_error, feeds.skew
+        self.probation.begin(lost | reset | self.relocated | self.following.astray)
+        self.probation.judge(now, feeds)
+        self._predict(now, feeds, unanswered)
 
     def average(self) -> tuple[np.ndarray, np.ndarray]:
         """The poses averaged over the last moments, and which objects moved in them."""
@@ -118,7 +127,9 @@ class Tracker:
             if self._now - feed.heard > feed.timeout:
                 return "its poses have stopped"
             return feed.problem or "its poses come late, by their stamps"
-        if np.isfinite(self._unanswered_since[index]):
+        if self.answers.coasting[index] or (self.answers.missing[index] and any(feed.ran_on)):
+            return "its pose runs on whatever it is told, as from a filter that has lost it"
+        if self.answers.missing[index]:
             return (
                 "its pose does not change although it was told to move "
                 "(frozen source, held base, or dead band above least_speed)"
@@ -127,65 +138,70 @@ class Tracker:
             return "its pose has jumped"
         return "its first poses are being checked"
 
+    def _take(self, feeds: Feeds, newest: np.ndarray, returning: np.ndarray, running: bool) -> None:
+        """Filters the new poses, and sets the motion that they show against the commands."""
+        self.noise = feeds.noise
+        seen, self.relocated, self.unexplained = np.zeros((3, len(newest)), bool)
+        for times, poses in self._rounds(newest, feeds.poses):
+            entries = self.reckoning.at(times - self.probation.delays)
+            quality = feeds.noise, feeds.accuracy, feeds.timeout, returning
+            motion = self._filter.update(Readings(times, poses, entries, *quality), running)
+            self.following.note(motion)
+            self.probation.note(motion, self.reckoning, feeds.latency)
+            seen |= motion.told.any(axis=1)
+            self.relocated |= motion.relocated
+            self.unexplained |= motion.unexplained
+        self.accuracy = np.maximum(feeds.accuracy, self._filter.drift)
+        self.following.judge(seen, self.velocities, self.noise, self.accuracy)
+
+    def _rounds(self, times: np.ndarray, poses: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        """The newest poses, and before them those of a burst: a jump could hide in a long gap."""
+        read = self._filter.read
+        behind = np.flatnonzero(np.isfinite(read) & (times > read + 2 * TRAIL_SPACING))
+        bursts = {index: self.feeds[index].skipped(read[index]) for index in behind.tolist()}
+        for turn in range(max(map(len, bursts.values()), default=0)):
+            earlier, there = np.full(len(times), -np.inf), poses.copy()
+            for index, burst in bursts.items():
+                if turn < len(burst):
+                    earlier[index], there[index] = burst[turn]
+            yield earlier, there
+        yield times, poses
+
     def _note_lateness(self, now: float) -> None:
-        """A computer that has just stalled will stall again, while bases drive on."""
+        """A computer that has just stalled will stall again, and its watchdog with it."""
         elapsed, self._now = now - self._now, now
         self._lateness *= np.exp(-elapsed / LATENESS_MEMORY)
         if self.reckoning.commands.any():
             late = min(elapsed - 1.5 * self._period, LONGEST_LATENESS)
             self._lateness = max(self._lateness, late)
 
-    def _find_unanswered(
-        self, changed: np.ndarray, present: np.ndarray, timeout: np.ndarray
-    ) -> np.ndarray:
-        """Which objects were told to move long enough ago for it to show, and show nothing.
-
-        Without noise, a frozen source and a stuck base look the same. So after a wait, a source
-        that still publishes is believed again, with all the missing travel as doubt.
-        """
-        news = changed > self._changed
-        self._changed = changed
-        self._answered[news] = self.reckoning.at(changed - self._delays)[news, TRAVEL]
-        self.doubt[news] = 0.0
-        due = self.reckoning.at(present - self._delays - self._delay_error - timeout / 3)
-        missing = due[:, TRAVEL] - self._answered
-        unanswered = (missing > NOTICEABLE).any(axis=1) & (present - changed > timeout)
-        since = np.where(unanswered, np.minimum(self._unanswered_since, present), np.inf)
-        self.unmoved = (present > since + RETRY_AFTER) & ~self._silent
-        if self.unmoved.any():
-            self.doubt[self.unmoved] += self._reach(missing)[self.unmoved]
-            self._answered[self.unmoved] = due[self.unmoved, TRAVEL]
-            since[self.unmoved] = np.inf
-        self._unanswered_since = since
-        return unanswered & ~self.unmoved
-
-    def _predict(self, now: float, unanswered: np.ndarray, stated: np.ndarray) -> None:
-        seen, newest = self._filter, self.reckoning.newest
+    def _predict(self, now: float, feeds: Feeds, unanswered: np.ndarray) -> None:
+        seen, newest, stated = self._filter, self.reckoning.newest, feeds.accuracy
         self.poses = carried(seen.poses, seen.entries, newest)
         self.poses[:, 2] = wrap(self.poses[:, 2])
         travel = newest[:, TRAVEL] - seen.entries[:, TRAVEL]
-        ahead = np.minimum(now + self._delays - seen.times, 1.0)[:, None]
+        # Late poses would also show late that a base has stuck. One that runs on evenly has not.
+        heard = feeds.confirmed - self.probation.delays
+        shown, trusted = self.reckoning.at(np.array([heard, np.full(len(heard), now - TRUSTED)]))
+        unseen = np.maximum(trusted[:, TRAVEL] - shown[:, TRAVEL], 0.0)
+        ahead = np.minimum(now + self.probation.delays - seen.times, 1.0)[:, None]
         # The shield allows for a late base at its present speed; a braking one was faster.
         slowed = np.maximum(seen.entries[:, SPEED] - newest[:, SPEED], 0.0)
         errors = (
             SIGMAS * np.sqrt(seen.variance)
-            + np.where(unanswered, 1.0, self._gain_error)[:, None] * travel
+            + np.where(unanswered[:, None], travel, self._gain_error * travel + unseen)
             + self._delay_error * slowed
             + self._lateness * newest[:, SPEED]
             + seen.surprise * ahead
-            + np.where((seen.jump <= CORRECTION).all(axis=1, keepdims=True), seen.jump, 0.0)
+            + np.where((seen.jump <= LARGEST_SLIP).all(axis=1, keepdims=True), seen.jump, 0.0)
         )
         # Two sources' stated errors are independent, and so add in quadrature. Against a wall,
         # the clearance makes up the rest.
         share = np.maximum(stated / np.sqrt(2), stated - self._clearance)
         offset = np.maximum(share, np.where(seen.drift > stated, seen.drift, 0.0))
+        self.doubt = self._reach(self.answers.doubt)
         self.uncertainty = LEAST_UNCERTAINTY + self._reach(errors) + offset + self.doubt
 
     def _reach(self, errors: np.ndarray) -> np.ndarray:
         """How far [m] a distance and a turn (objects, 2) can move a point of the footprint."""
         return (errors * self._levers).sum(axis=1)
-
-
-def _row(feed: Feed) -> tuple[float, ...]:
-    timing = (feed.changed, feed.confirmed, feed.clock.latency, feed.timeout)
-    return (*timing, feed.accuracy, bool(feed.problem), *feed.noise, *feed.pose)

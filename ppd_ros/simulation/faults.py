@@ -19,6 +19,8 @@ FAULT_KINDS = {
     "coasting": "a filter carries its pose on at the last velocity",
     "flip": "its heading is turned by half a turn",
     "jump": "its position is a metre off",
+    "shifted": "its position is 0.2 m off",
+    "swapped": "its poses and another object's go out under each other's names",
     "held": "its poses are true, but it cannot move",
 }
 
@@ -29,6 +31,7 @@ class Fault:
     index: int  # of the object
     start: float  # s on the room's clock
     duration: float = math.inf  # s
+    other: int = 0  # the object that it is swapped with
 
     def __post_init__(self) -> None:
         if self.kind not in FAULT_KINDS:
@@ -49,6 +52,6 @@ class Fault:
             "coasting": Rigid.from_planar(*coasted.tolist()),
             "flip": Rigid.from_planar(x, y, yaw + math.pi),
             "jump": Rigid.from_planar(x + 0.8, y - 0.6, yaw),
-            "held": Rigid.from_planar(x, y, yaw),
+            "shifted": Rigid.from_planar(x + 0.2, y, yaw),
         }
-        return published[self.kind]
+        return published.get(self.kind, Rigid.from_planar(x, y, yaw))

@@ -79,9 +79,14 @@ class SimulatedRoom:
             arrival = self._in_flight[0][0] if self._in_flight else math.inf
             self._move(min(until, arrival, self._next_sighting, self.time + LONGEST_STEP))
         due = []
-        while self._sightings and self._sightings[0].stamp + self.settings.pose_delay <= until:
+        while self._sightings and self.arrival(self._sightings[0].stamp) <= until:
             due.append(self._sightings.popleft())
         return due
+
+    def arrival(self, stamp: float) -> float:
+        """When [s] the poses that were taken at `stamp` are handed over."""
+        due, burst = stamp + self.settings.pose_delay, self.settings.burst_period
+        return math.ceil(due / burst) * burst if burst else due
 
     def _move(self, until: float) -> None:
         dt, timeout = until - self.time, self.settings.command_timeout

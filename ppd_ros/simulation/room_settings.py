@@ -19,6 +19,12 @@ class RoomSettings:
     )
     pose_rate: float = setting(30.0, "Poses a second [Hz].", (1.0, 500.0))
     pose_delay: float = setting(0.03, "Time [s] from taking a pose to publishing it.", (0.0, 1.0))
+    burst_period: float = setting(
+        0.0, "Poses are handed over together, this often [s]. 0 means each at once.", (0.0, 1.0)
+    )
+    stamp_error: float = setting(
+        0.0, "Time [s] that is added to stamps, by a wrong clock or a relay.", (-3600.0, 3600.0)
+    )
     position_noise: float = setting(0.002, "Standard deviation [m] of x and y.", (0.0, 0.5))
     yaw_noise: float = setting(0.005, "Standard deviation [rad] of the heading.", (0.0, 0.5))
     drift: float = setting(

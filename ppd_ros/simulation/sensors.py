@@ -33,8 +33,9 @@ class Sensors:
         sensed = poses + self._error + self._noise * self._rng.normal(size=poses.shape)
         published = {index: Rigid.from_planar(*row) for index, row in enumerate(sensed.tolist())}
         sound = np.ones(len(poses), bool)
-        for fault in faults:
-            if fault.active(time) and sound[index := fault.index]:
+        active = [fault for fault in faults if fault.active(time)]
+        for fault in active:
+            if fault.kind not in ("held", "swapped") and sound[index := fault.index]:
                 sound[index], last = False, self._poses[index]
                 coasted = last + self._rates[index] * (time - self._times[index])
                 if garbled := fault.garble(sensed[index], last, coasted):
@@ -45,6 +46,10 @@ class Sensors:
         rates[:, :2] = rotated(velocities[:, :2], poses[:, 2])
         self._times[sound], self._poses[sound] = time, sensed[sound]
         self._rates[sound] = rates[sound]
+        for fault in active:
+            if fault.kind == "swapped":
+                names = {fault.index: fault.other, fault.other: fault.index}
+                published = {names.get(index, index): pose for index, pose in published.items()}
         return published
 
     def _drift(self, travel: np.ndarray) -> None:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.tables import Run
 from ppd_ros.sensing.messages import StampedPose
-from ppd_ros.simulation.room import SimulatedRoom
+from ppd_ros.simulation.room import Sighting, SimulatedRoom
+from ppd_ros.supervisor.settings import WATCHDOG_REACTION
 from ppd_ros.supervisor.state import RunState
 from ppd_ros.supervisor.supervisor import Commands, Supervisor
 
@@ -27,22 +29,39 @@ class Trial:
     people: np.ndarray  # (samples, walkers, 2) [m]; NaN while someone is not about
 
 
+class Stall(NamedTuple):
+    """A time in which the node's process does not run."""
+
+    start: float  # s on the room's clock
+    duration: float  # s
+
+
 class Loop:
     """One supervisor may serve room after room, as a node serves run after run."""
 
-    def __init__(self, supervisor: Supervisor, room: SimulatedRoom) -> None:
+    def __init__(
+        self, supervisor: Supervisor, room: SimulatedRoom, stalls: Sequence[Stall] = ()
+    ) -> None:
         self.supervisor, self.room = supervisor, room
+        self.stalls = list(stalls)
         self.commands: Commands = {}  # of the last step
+        self._unheard: list[Sighting] = []
+        self._stepped_at = room.time
 
     def tick(self) -> None:
         """One control period."""
         supervisor, room = self.supervisor, self.room
-        for stamp, poses, people in room.advance(room.time + 1 / supervisor.settings.rate):
-            now = stamp + room.settings.pose_delay
+        began, until = room.time, room.time + 1 / supervisor.settings.rate
+        if any(0 <= until - start < duration for start, duration in self.stalls):
+            self._stall(until)
+            return
+        for taken, poses, people in self._unheard + room.advance(until):
+            now, stamp = max(room.arrival(taken), began), taken + room.settings.stamp_error
             for index, pose in poses.items():
                 sensed = StampedPose(stamp, supervisor.scene.frame, pose)
                 supervisor.sources.accept(index, sensed, now)
-            supervisor.observe_people(people, stamp, now)
+            supervisor.observe_people(people, taken, now)
+        self._unheard, self._stepped_at = [], room.time
         self.commands = supervisor.step(room.time)
         for index, command in self.commands.items():
             room.send(index, command)
@@ -55,10 +74,24 @@ class Loop:
                 return True
         return False
 
+    def _stall(self, until: float) -> None:
+        """Messages pile up, and only the watchdog acts."""
+        stops = self._stepped_at + self.supervisor.settings.watchdog_timeout + WATCHDOG_REACTION
+        if stops < until:
+            self._unheard += self.room.advance(stops)
+            for index in self.supervisor.commanded:
+                self.room.send(index, (0.0, 0.0, 0.0))
+        self._unheard += self.room.advance(until)
 
-def play(supervisor: Supervisor, room: SimulatedRoom, longest: float = LONGEST_RUN) -> Trial:
+
+def play(
+    supervisor: Supervisor,
+    room: SimulatedRoom,
+    longest: float = LONGEST_RUN,
+    stalls: Sequence[Stall] = (),
+) -> Trial:
     """One run of what the supervisor was last asked for. A refused start ends as `waiting`."""
-    loop, refusal = Loop(supervisor, room), ""
+    loop, refusal = Loop(supervisor, room, stalls), ""
     times: list[float] = []
     poses, people = [], []
 

@@ -1,74 +1,88 @@
-"""What a run does about bases that do not follow: wait, try again, and in the end give up."""
+"""What a run does about bases that do not follow: wait, try again, give up, or end the run."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from ppd_ros.scene.scene import Scene
-from ppd_ros.sensing.filtering import Motion
-from ppd_ros.sensing.following import Following
+from ppd_ros.sensing.following import NOBODY
+from ppd_ros.sensing.probation import ASKEW
 from ppd_ros.sensing.tracking import Tracker
-from ppd_ros.supervisor.settings import SupervisorSettings
+from ppd_ros.supervisor.state import describe
 
 REST = 1.0  # s between attempts to move a stalled base, so that its motors do not strain
 STRIKES = 2  # one wrong move may be a push; a second is the base, and each one risks contact
-PROBATION = np.array([0.1, 0.2])  # m/s and rad/s, until a suspect base has moved as told
 STALLED = "it does not move as told (held, flat battery, or dead band above least_speed)"
 ASTRAY = "it moves other than as told (pushed, or a wrong name, axis or marker heading)"
+JUMPED = (
+    "its pose has jumped, and stayed there: check its markers and its name, or, if a localiser "
+    "has corrected it, set source.accuracy"
+)
 
 
 class Bases:
-    def __init__(self, scene: Scene, settings: SupervisorSettings, now: float) -> None:
-        count = len(scene.names)
+    def __init__(self, names: tuple[str, ...], tracker: Tracker, patience: float) -> None:
+        count = len(names)
         self.held = np.zeros(count, bool)  # resting between attempts
         self.given_up = np.zeros(count, bool)
-        self._following = Following(scene, settings.delay_error)
-        self._patience = settings.patience
+        self._names, self._tracker, self._patience = names, tracker, patience
         self._first_stall, self._last_stall = np.full(count, np.inf), np.full(count, -np.inf)
         self._strikes = np.zeros(count, int)
-        self._suspect = np.zeros(count, bool)
-        self._now = now
-
-    @property
-    def astray(self) -> np.ndarray:
-        return self._following.astray
+        self._disproved: dict[int, str] = {}  # what to fix, for poses that proved to be wrong
 
     @property
     def stalled(self) -> np.ndarray:
         return np.isfinite(self._first_stall)
 
-    def update(self, tracker: Tracker, motion: Motion, now: float) -> np.ndarray:
+    def update(self, now: float) -> np.ndarray:
         """Returns the objects that are given up now."""
-        following = self._following
-        following.update(tracker, motion, now - self._now)
-        self._now = now
+        tracker, following = self._tracker, self._tracker.following
         self._first_stall[following.obedient], self._strikes[following.obedient] = np.inf, 0
         self._strikes += following.disobeyed
-        self._suspect = (self._suspect & ~following.obedient) | following.disobeyed
-        self._suspect |= motion.relocated  # its new heading may be a flip that has lasted
-        stalled = following.stalled | tracker.unmoved
+        self._disprove()
+        stalled = following.stalled | tracker.answers.unmoved | tracker.probation.failed
         self._last_stall[stalled] = now
         self._first_stall[stalled & ~self.stalled] = now
-        tracker.velocities[stalled] = 0.0
-        following.forget(stalled | ~tracker.sound)
         self.held = now < self._last_stall + REST
-        hopeless = (stalled & (now > self._first_stall + self._patience)) | (
-            self._strikes >= STRIKES
-        )
-        newly = hopeless & ~self.given_up
+        newly = stalled & (now > self._first_stall + self._patience) & ~self.given_up
         self.given_up |= newly
         return newly
 
-    @property
-    def caps(self) -> np.ndarray:
-        """(objects, 2) [m/s, rad/s]: suspect bases go slowly."""
-        return np.where(self._suspect[:, None], PROBATION, np.inf)
+    def disproved(self, among: np.ndarray) -> str:
+        """Why the run cannot go on: the shield is only as good as the poses."""
+        return describe(self._names, among, self.trouble_with_poses) if self._disproved else ""
+
+    def trouble_with_poses(self, index: int) -> str:
+        return self._disproved.get(index, "")
 
     def trouble(self, index: int) -> str:
-        if self.astray[index] or self._strikes[index] >= STRIKES:
-            why = ASTRAY
-        elif self.stalled[index] or self.given_up[index]:
-            why = STALLED
-        else:
-            return ""
-        return f"given up, since {why}" if self.given_up[index] else why
+        if self._tracker.following.astray[index] and index not in self._disproved:
+            return ASTRAY
+        if self.given_up[index]:
+            return f"given up, since {STALLED}"
+        return self.trouble_with_poses(index) or STALLED * bool(self.stalled[index])
+
+    def _disprove(self) -> None:
+        tracker, probation = self._tracker, self._tracker.probation
+        found = dict.fromkeys(np.flatnonzero(self._strikes >= STRIKES).tolist(), ASTRAY)
+        found |= dict.fromkeys(np.flatnonzero(tracker.unexplained).tolist(), JUMPED)
+        movers = tracker.following.exchanged(probation.passed[:, 1])
+        for index in np.flatnonzero(probation.failed).tolist():
+            movers[index] = tracker.following.obeying(index)
+            if advice := _askew(*probation.askew[index]):
+                found[index] = advice
+        for index in np.flatnonzero(movers != NOBODY).tolist():
+            other = self._names[movers[index]]
+            found[index] = f"its commands move {other} instead: check their names"
+        self._disproved |= found
+
+
+def _askew(heading: float, turn: float) -> str:
+    """From the angles [rad] by which driving and turning were off; NaN if one did not show."""
+    if abs(heading) >= ASKEW:
+        return (
+            f"it drives {abs(math.degrees(heading)):.0f}° off its commands: add {-heading:.2f} to "
+            "the heading in its marker_offset, or check its name and axes"
+        )
+    return "it turns against its commands: check its name and its driver" * bool(abs(turn) >= ASKEW)

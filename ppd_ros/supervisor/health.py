@@ -44,7 +44,7 @@ def skewed(clock: SourceClock) -> str:
     if abs(clock.skew) <= SKEWED:
         return ""
     side = "behind" if clock.skew > 0 else "ahead"
-    return f"its clock is {abs(clock.skew):.1f} s {side}, so its delay is a guess"
+    return f"its clock is {abs(clock.skew):.1f} s {side}, so its stamps do not show its delay"
 
 
 def object_health(
@@ -60,9 +60,12 @@ def object_health(
         level = WARN
     else:
         level, message = OK, "tracked"
+    round_trip = feed.clock.latency + tracker.probation.delays[index]
+    measured = tracker.probation.passed[index].any()
     values = {
         "rate [Hz]": f"{1 / feed.interval:.1f}" if feed.interval else "unknown",
         "latency [s]": f"{feed.clock.latency:.3f}",
+        "command to pose [s]": f"{round_trip:.3f}" if measured else "unknown",
         "clock behind by [s]": f"{feed.clock.skew:.3f}",
         "position noise [m]": f"{feed.noise[0]:.4f}",
         "yaw noise [rad]": f"{feed.noise[1]:.4f}",

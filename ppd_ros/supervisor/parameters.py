@@ -110,6 +110,11 @@ def without_wiring(values: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
+def inert_topic(namespace: str, topic: str) -> str:
+    """Where a node in `namespace` records the full `topic`, if playing that would move things."""
+    return f"{namespace.rstrip('/')}/tidy/recorded{topic}"
+
+
 def with_implied(values: Mapping[str, Any]) -> dict[str, Any]:
     """Whoever names a safety topic counts on it, so that its silence must stop the room."""
     implied: dict[str, Any] = {}

@@ -12,7 +12,6 @@ from ppd_ros.control.controller import Controller
 from ppd_ros.control.sensed import Sensed
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
-from ppd_ros.sensing.filtering import Motion
 from ppd_ros.sensing.plausibility import impossible
 from ppd_ros.sensing.tracking import Tracker
 from ppd_ros.supervisor.bases import Bases
@@ -22,6 +21,7 @@ from ppd_ros.supervisor.state import RunState, describe
 
 RESUME_AFTER = 0.3  # s without a fault; a source that flickers must not jerk the room about
 SETTLE, LONGEST_SETTLE = 0.8, 4.0  # s at rest before the verdict, and the longest wait for rest
+STANDING = 0.01  # m/s and rad/s; planning holds up the steps, so it waits until all stand
 ATTEMPTS = 3  # at a layout that then proves to be missed; more would be hunting
 
 
@@ -42,11 +42,10 @@ class Tidying:
         tracker: Tracker,
         settings: SupervisorSettings,
         request: Request,
-        now: float,
     ) -> None:
         self.asked = self.request = request  # the second is amended by what is seen
         self.state = RunState("tidying", "starting")
-        self.bases = Bases(model.scene, settings, now)
+        self.bases = Bases(model.scene.names, tracker, settings.patience)
         self._model, self._controller, self._tracker = model, controller, tracker
         self._names, self._settings = model.scene.names, settings
         self._label = request.label
@@ -62,16 +61,22 @@ class Tidying:
     def over(self) -> bool:
         return not self.state.running
 
-    def step(
-        self, now: float, motion: Motion, people: np.ndarray, fault: str, withheld: str
-    ) -> np.ndarray | None:
+    def step(self, now: float, people: np.ndarray, fault: str, withheld: str) -> np.ndarray | None:
         """The commands, or None for all to stand. `fault` and `withheld` are reasons to pause."""
-        self._outdated |= bool(self.bases.update(self._tracker, motion, now).any())  # given up
+        tracker = self._tracker
+        self._outdated |= bool(self.bases.update(now).any())  # given up
         self._admit_absentees()
         present = ~self.request.absent
-        self._outdated |= bool((motion.relocated & present).any())
-        fault = fault or describe(self._names, self.bases.astray & present, self.bases.trouble)
+        if disproved := self.bases.disproved(present):
+            self.state = RunState("blocked", disproved)
+            return None
+        self._outdated |= bool((tracker.relocated & present).any())
+        astray = tracker.following.astray & present
+        fault = fault or describe(self._names, astray, self.bases.trouble)
         if self._outdated and not fault:
+            if tracker.reckoning.commands.any() or np.abs(tracker.velocities).max() > STANDING:
+                self.state = RunState("paused", "to plan again")
+                return None
             fault = self._impossible()
         if self._paused(now, fault, withheld):
             return None
@@ -127,7 +132,7 @@ class Tidying:
             tracker.uncertainty[None],
             held[None],
             people[None] if len(people) else None,
-            self.bases.caps[None],
+            tracker.probation.caps[None],
         )
         commands = self._controller.step(sensed)[0]
         status = self._controller.status[0]

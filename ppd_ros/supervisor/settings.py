@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from ppd_ros.sensing.settings import check_settings, setting
 
+WATCHDOG_REACTION = 0.02  # s from its timeout until the watchdog's zeros are on their way
+
 
 @dataclass(frozen=True)
 class SupervisorSettings:
@@ -57,3 +59,8 @@ class SupervisorSettings:
 
     def __post_init__(self) -> None:
         check_settings(self)
+
+    @property
+    def watchdog_timeout(self) -> float:
+        """How long [s] a command may stay in force: as long as the shield allows for."""
+        return 1 / self.rate + max(self.delay_error - WATCHDOG_REACTION, WATCHDOG_REACTION)

@@ -15,7 +15,6 @@ import numpy as np
 
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
-from ppd_ros.scene.poses import difference, sizes
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import append_layout
 from ppd_ros.sensing.clocks import SteadyClock
@@ -27,6 +26,7 @@ from ppd_ros.sensing.sources import Sources
 from ppd_ros.sensing.tracking import Tracker
 from ppd_ros.supervisor.health import OK, Health, object_health, too_coarse
 from ppd_ros.supervisor.interlocks import Interlocks
+from ppd_ros.supervisor.outcome import Outcome
 from ppd_ros.supervisor.run import Request, Tidying
 from ppd_ros.supervisor.settings import SupervisorSettings
 from ppd_ros.supervisor.setup import aiming_closer, make_controller, with_real_bases
@@ -35,8 +35,6 @@ from ppd_ros.supervisor.state import RunState, describe
 Commands = dict[int, tuple[float, float, float]]  # by object: forward, left [m/s], turn [rad/s]
 
 BURST = 0.4  # s of zeros after a run; one message may be lost, and some bases never time out
-DISTURBED = np.array([0.01, 0.02])  # m and rad of change after which a tidy room is judged again
-JUDGE_EVERY = 0.25  # s
 
 
 class Supervisor:
@@ -67,14 +65,13 @@ class Supervisor:
         if self.model and self.model.scene.names != scene.names:
             raise ValueError("the scene must list its objects in the model's order")
         self.controller = make_controller(self.model, settings, background) if self.model else None
-        self.state = RunState("waiting", "for the first poses")
         self.people = np.empty((0, 5))  # x, y, vx, vy, radius
         self._clock = SteadyClock()
         self._interlocks = Interlocks(settings)
         self._delay = max(response.delay for response in scene.responses)
         self._run: Tidying | None = None  # the one under way, or the last
-        self._outcome: RunState | None = None  # of the last run, while it is still true
-        self._judged_poses, self._judged_at = self.tracker.poses, -math.inf
+        self._outcome: Outcome | None = None  # of the last run or stop, while it is still true
+        self._readiness = RunState("waiting", "for the first poses")
         self._zeros_left = 0
         self._background, self._aimed_for = background, np.zeros(len(scene.names))
         self.ask()
@@ -105,11 +102,23 @@ class Supervisor:
         if engaged and not self._interlocks.emergency:
             self.stop(now, "by the emergency stop")
         elif self._interlocks.emergency and not engaged:
-            self.state = self._outcome = RunState("stopped", "by the emergency stop, now released")
+            self._outcome = Outcome(
+                RunState("stopped", "by the emergency stop, now released"), self.tracker.poses
+            )
         self._interlocks.emergency = engaged
 
     def dead_man(self, held: bool, now: float) -> None:
         self._interlocks.held_at = self._clock(now) if held else -math.inf
+
+    def unguarded(self, reason: str) -> None:
+        """Says why no watchdog would stop the bases, which forbids motion, or "" if one would."""
+        self._interlocks.unguarded = reason
+
+    def forbidden(self, now: float) -> str:
+        """Why nothing may move at present, whatever the poses are, or ""."""
+        now, interlocks = self._clock(now), self._interlocks
+        emergency = "the emergency stop is engaged" * interlocks.emergency
+        return emergency or interlocks.fault(now) or interlocks.dead_man(now)
 
     def ask(
         self, label: str | None = None, absent: Sequence[str] = (), pinned: Sequence[str] = ()
@@ -141,10 +150,10 @@ class Supervisor:
             aiming, self._aimed_for = aiming_closer(self.model, accuracy), accuracy
             self.controller = make_controller(aiming, self.settings, self._background)
         request = self._request
-        run = Tidying(self.model, self.controller, self.tracker, self.settings, request, now)
+        run = Tidying(self.model, self.controller, self.tracker, self.settings, request)
         label = self.controller.status[0].label
         goal = f"the layout {label}" if label else "a tidy layout"
-        self._run, self._outcome, self.state = run, None, run.state
+        self._run, self._outcome = run, None
         if self.settings.dry_run:
             self._finish(
                 RunState("ready", f"dry run: showing the way to {goal}; nothing will move")
@@ -175,18 +184,18 @@ class Supervisor:
     def step(self, now: float, sent: np.ndarray | None = None) -> Commands:
         """What to publish. A replay gives the commands (objects, 3) that were `sent` instead."""
         now = self._clock(now)
-        motion = self.tracker.update(now, self.running)
+        self.tracker.update(now, self.running)
+        stall = self._interlocks.stall(now, bool(self.tracker.reckoning.commands.any()))
         self.people = self._interlocks.people.predict(
             now + self._delay, self.settings.person_radius
         )
         commands = None
         if self._run and self.running:
             fault = self._fault(self._run.request, now)
-            withheld = self._interlocks.dead_man(now)
-            commands = self._run.step(now, motion, self.people, fault, withheld)
-            self.state = self._run.state
+            withheld = self._interlocks.dead_man(now) or stall
+            commands = self._run.step(now, self.people, fault, withheld)
             if self._run.over:
-                self._finish(self.state)
+                self._finish(self._run.state)
         else:
             self._idle(now)
         if commands is None:
@@ -195,6 +204,12 @@ class Supervisor:
         indices, rows = self.commanded, commands.tolist()
         self._zeros_left = max(self._zeros_left - 1, 0)
         return {index: tuple(rows[index]) for index in indices}
+
+    @property
+    def state(self) -> RunState:
+        if self._outcome:
+            return self._outcome.state
+        return self._run.state if self._run and not self._run.over else self._readiness
 
     @property
     def running(self) -> bool:
@@ -230,8 +245,7 @@ class Supervisor:
         return report
 
     def _finish(self, outcome: RunState) -> None:
-        self.state = self._outcome = outcome
-        self._judged_poses = self.tracker.poses
+        self._outcome = Outcome(outcome, self.tracker.poses)
         self._zeros_left = math.ceil(BURST * self.settings.rate)
 
     def _unseen(self, request: Request) -> str:
@@ -239,7 +253,7 @@ class Supervisor:
         return describe(self.scene.names, lost, self.tracker.problem)
 
     def _fault(self, request: Request, now: float) -> str:
-        return self._unseen(request) or self._interlocks.blind_to_people(now)
+        return self._unseen(request) or self._interlocks.fault(now)
 
     def _obstacle(self, now: float) -> str:
         """Why a run could not start."""
@@ -251,28 +265,21 @@ class Supervisor:
             ~(request.absent | request.pinned),
             lambda index: too_coarse(self.tracker, index, scene.types[index]),
         )
-        return coarse and f"sensing cannot meet the tolerance: {coarse}"
+        if coarse:
+            return f"sensing cannot meet the tolerance: {coarse}"
+        # Someone on a pinned seat may shift it a little.
+        moving = (self.tracker.average()[1] & ~request.pinned) | self.tracker.following.astray
+        return describe(scene.names, moving & ~request.absent, lambda _: "it is moving")
 
     def _idle(self, now: float) -> None:
-        if self._outcome and self._outcome.word == "tidy" and self._disturbed(now):
-            self._outcome = None
+        outcome, run = self._outcome, self._run
+        if outcome and outcome.state.word == "tidy" and run and self.model:
+            outcome.unseen = self._unseen(run.request)
+            if outcome.disturbed(now, self.model, self.tracker.poses, run.request):
+                self._outcome = None
         if self._outcome:
-            word, reason = self._outcome
-            if word == "tidy" and self._run and (unseen := self._unseen(self._run.request)):
-                reason += f"; not seen at present: {unseen}"
-            self.state = RunState(word, reason)
-        elif obstacle := self._obstacle(now):
-            self.state = RunState("waiting", obstacle)
+            return
+        if obstacle := self._obstacle(now):
+            self._readiness = RunState("waiting", obstacle)
         else:
-            self.state = RunState("ready", "to start" if self.model else "to capture")
-
-    def _disturbed(self, now: float) -> bool:
-        """Whether a room that was left tidy has stopped being so."""
-        if now < self._judged_at + JUDGE_EVERY or not (self._run and self.model):
-            return False
-        request, self._judged_at = self._run.request, now
-        poses = np.where(request.absent[:, None], np.nan, self.tracker.poses)
-        if not (sizes(difference(poses, self._judged_poses)) > DISTURBED).any():
-            return False
-        self._judged_poses = poses
-        return not self.model.judge(poses, ignored=request.pinned).tidy
+            self._readiness = RunState("ready", "to start" if self.model else "to capture")

@@ -165,6 +165,17 @@ def test_a_late_localiser_fix_is_carried_forward_by_odometry(scene):
     assert odometry(5.0, 0.0).problem, "a base that restarts needs a new fix"
 
 
+def test_a_fix_from_before_the_odometry_needs_the_robots_own_transform(scene):
+    pair = Pair(scene, kind="amcl", tf_topic="{object}/tf")
+    pair.send("a/amcl_pose", message("pose_with_covariance", planar(1, 1, 0), stamp=2.0))
+    odometry = message("odometry", planar(7, 0, 0), "odom", stamp=60.0)
+    assert "from 'map' to 'odom' on a/tf" in pair.send("a/odom", odometry).problem
+    pair.send("a/tf", tf(("map", "odom", planar(-3, 1, 0)), stamp=61.0))
+    assert pair.send("a/odom", odometry).problem, "it is too far off to be this robot's"
+    pair.send("a/tf", tf(("map", "odom", planar(-5.76, 1.2, 0)), stamp=61.0))
+    assert pair.send("a/odom", odometry)[:4] == pytest.approx((60.0, 1.24, 1.2, 0))
+
+
 @pytest.mark.parametrize(
     ("settings", "words"),
     [

@@ -8,7 +8,6 @@ import pytest
 from ppd_ros.scene.poses import difference, transform
 from ppd_ros.scene.scene import Response
 from ppd_ros.scene.scene_file import read_scene
-from ppd_ros.sensing.following import Following
 from ppd_ros.sensing.messages import StampedPose
 from ppd_ros.sensing.rigid import Rigid
 from ppd_ros.sensing.source_settings import SourceSettings
@@ -33,7 +32,7 @@ class Rig:
         self.tracker = Tracker(
             scene, [quiet] * count, period=PERIOD, timeout=0.15, gain_error=0.12, delay_error=0.1
         )
-        self.following = Following(scene, delay_error=0.1)
+        self.following = self.tracker.following
         self.sources = Sources(
             scene,
             [SourceSettings(accuracy=accuracy)] * count,
@@ -50,9 +49,8 @@ class Rig:
         for stamp, poses, _ in room.advance(room.time + PERIOD):
             for index, pose in {} if self.muted else poses.items():
                 sensed = StampedPose(self.stamp(stamp), "map", pose)
-                self.sources.accept(index, sensed, 100.0 + stamp + room.settings.pose_delay)
-        motion = self.tracker.update(100.0 + room.time, self.running)
-        self.following.update(self.tracker, motion, PERIOD)
+                self.sources.accept(index, sensed, 100.0 + room.arrival(stamp))
+        self.tracker.update(100.0 + room.time, self.running)
         self.tracker.sent(self.commands.copy())
         for index, command in enumerate(self.commands):
             room.send(index, self.wiring @ command)
@@ -129,7 +127,8 @@ def test_the_uncertainty_grows_with_the_noise(scene):
         {**NOISELESS, "pose_rate": 5.0},
         {**NOISELESS, "pose_rate": 2.0},
         {"pose_rate": 200.0},
-        {"drift": 0.2},
+        {"pose_delay": 0.4},
+        {"burst_period": 0.2},
         {"drift": 0.2, "accuracy": 0.1},
     ],
     ids=str,
@@ -149,7 +148,7 @@ def test_a_fault_is_seen_within_a_quarter_second_and_is_over_when_it_ends(scene,
     assert rig.wait(0.25, rig.lost)
     rig.commands[:] = 0
     assert rig.wait(2.7, lambda: not rig.lost()) is None
-    assert rig.tracker.sound.sum() == 6
+    assert rig.tracker.sound.sum() == (5 if kind == "swapped" else 6)
     assert rig.error() < 0.02, "the false poses must not have been let in"
     assert rig.wait(0.5, lambda: not rig.lost())
 
@@ -160,6 +159,26 @@ def test_a_slow_source_is_not_trusted_before_its_noise_can_give_a_fault_away(sce
     rig.running, rig.commands[CHAIR, 0] = True, 0.3
     rig.room.faults.append(Fault("coasting", CHAIR, rig.room.time + 1.0))
     assert rig.wait(1.6, rig.lost) > 1.0
+
+
+def test_only_a_source_of_stated_accuracy_may_correct_itself(scene):
+    rig = Rig(scene, drift=0.2).begin(speed=0.4)
+    assert rig.wait(3, rig.lost)
+    assert rig.tracker.problem(CHAIR) == "its pose has jumped"
+
+
+@pytest.mark.parametrize("turn", [0.0, 0.5])
+def test_a_noiseless_source_that_coasts_is_not_followed(scene, turn):
+    rig = Rig(scene, **NOISELESS).begin(speed=0.3)
+    rig.commands[CHAIR, 2] = turn
+    rig.wait(0.2)
+    rig.room.faults.append(Fault("coasting", CHAIR, rig.room.time, 3.0))
+    rig.wait(0.1)
+    rig.commands[:] = 0
+    assert rig.wait(0.7, rig.lost)
+    assert rig.wait(2, lambda: not rig.lost() or rig.error() > 0.03) is None
+    assert "runs on" in rig.tracker.problem(CHAIR)
+    assert rig.wait(1, lambda: not rig.lost())
 
 
 def test_a_noisy_source_that_freezes_at_rest_is_lost(scene):

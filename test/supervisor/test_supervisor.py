@@ -6,15 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import shapely
+from stage import NOISELESS, Stage
 
 from ppd_ros.errors import PpdError
 from ppd_ros.model.file import load_model
-from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.poses import difference
 from ppd_ros.scene.tables import read_layouts
 from ppd_ros.sensing.clocks import USUAL_LATENCY
 from ppd_ros.sensing.source import Reading
-from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.simulation.faults import FAULT_KINDS, Fault
 from ppd_ros.simulation.messes import messes
 from ppd_ros.simulation.room import SimulatedRoom
@@ -22,60 +21,7 @@ from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import Loop, play
 from ppd_ros.simulation.walkers import RADIUS, Walker
 from ppd_ros.supervisor.health import ERROR, OK, STALE
-from ppd_ros.supervisor.settings import SupervisorSettings
 from ppd_ros.supervisor.supervisor import Supervisor
-
-NOISELESS = {"position_noise": 0.0, "yaw_noise": 0.0}
-
-
-@pytest.fixture(scope="module")
-def model(models):
-    return load_model(models / "dining.safetensors")
-
-
-@pytest.fixture(scope="module")
-def layout(model, rooms):
-    return read_layouts(rooms / "dining" / "layouts.csv", model.scene).poses[0]
-
-
-@pytest.fixture(scope="module")
-def mess(model, layout):
-    return messes(model.scene, layout[None], seed=1)[0]
-
-
-class Stage(Loop):
-    """A loop on bases that never time out, which keeps every pose."""
-
-    def __init__(self, model, poses, room=None, walkers=(), source=None, **settings):
-        sources = [SourceSettings(**source or {})] * len(poses)
-        supervisor = Supervisor(model.scene, model, SupervisorSettings(**settings), sources)
-        room = RoomSettings(**{"command_timeout": 0.0, **(room or {})})
-        super().__init__(supervisor, SimulatedRoom(model.scene, poses, room, walkers=walkers))
-        self.model, self.path = model, []
-        self.wait(1.5)
-
-    def tick(self):
-        super().tick()
-        self.path.append(self.room.poses)
-
-    @property
-    def word(self):
-        return self.supervisor.state.word
-
-    def start(self, seconds=2.0):
-        """Returns the fastest object."""
-        self.supervisor.start(self.room.time)
-        self.wait(seconds)
-        return int(np.linalg.norm(self.room.velocities[:, :2], axis=1).argmax())
-
-    def moving(self):
-        return any(any(command) for command in self.commands.values())
-
-    def ends(self, word, ignored=None):
-        assert self.wait(90, lambda: not self.supervisor.running)
-        assert self.word == word, self.supervisor.state
-        assert least_gap(self.model.scene, np.array(self.path)) > 0
-        assert self.model.judge(self.room.poses, ignored=ignored).tidy == (word == "tidy")
 
 
 def test_it_is_silent_until_started_and_again_after_a_burst_of_zeros(model, mess):
@@ -112,9 +58,10 @@ def test_objects_may_be_put_anywhere_while_stopped(model, layout, mess):
     stage.ends("tidy")
 
 
-def test_an_object_that_is_moved_in_mid_run_is_taken_from_where_it_is(model, mess):
+def test_an_object_that_is_moved_while_out_of_sight_is_taken_from_where_it_is(model, mess):
     stage = Stage(model, mess, dead_man_timeout=0.5)
     stage.start()
+    stage.room.faults.append(Fault("silence", 0, stage.room.time, 2.0))
     stage.room.place(mess + np.outer(np.arange(7) == 0, [0, 0, np.pi]))
     held = stage.supervisor.dead_man
     assert stage.wait(60, lambda: held(True, stage.room.time) or not stage.supervisor.running)
@@ -147,8 +94,9 @@ def test_poses_that_no_room_can_have_move_nothing(model, mess, pose, words):
     stage, wrong = Stage(model, mess), mess.copy()
     wrong[2] = pose or mess[0]
     stage.start(0)
-    stage.room.place(wrong)
-    stage.wait(0.3)
+    stage.room.faults.append(Fault("silence", 2, stage.room.time, 1.5))
+    stage.wait(1.0)
+    stage.room.place(np.where(np.arange(7)[:, None] == 2, wrong, stage.room.poses))
     assert not stage.wait(6, stage.moving)
     assert stage.word == "paused" and words in stage.supervisor.state.reason
     stage.supervisor.stop(stage.room.time)
@@ -242,7 +190,7 @@ def test_a_dead_base_is_given_up_and_the_room_is_not_called_tidy(model, layout, 
     assert f"{model.scene.names[victim]}: given up" in stage.supervisor.state.reason
 
 
-def test_a_base_that_drives_the_wrong_way_is_given_up(model, layout):
+def test_a_base_that_drives_the_wrong_way_ends_the_run(model, layout):
     start = layout.copy()
     start[1] = [5.2, 4.2, 0]
     stage = Stage(model, start)
@@ -250,8 +198,8 @@ def test_a_base_that_drives_the_wrong_way_is_given_up(model, layout):
     stage.room.send = lambda index, c: send(index, np.negative(c) if index == 1 else c)
     stage.start()
     stage.ends("blocked")
-    assert np.linalg.norm(stage.room.poses[1, :2] - start[1, :2]) < 0.4
-    assert "chair_1: given up, since it moves other than as told" in stage.supervisor.state.reason
+    assert np.linalg.norm(stage.room.poses[1, :2] - start[1, :2]) < 0.025
+    assert "chair_1: it drives 1" in stage.supervisor.state.reason
 
 
 def test_the_emergency_stop_latches_until_released_and_started_again(model, mess):
