@@ -1,4 +1,4 @@
-"""The tidy node and its watchdog, with a simulated room unless `sim:=false`.
+"""The tidy node, with a simulated room unless `sim:=false`.
 
 This file runs in ROS's own Python, which lacks the package's dependencies. Only the programs that
 it starts have them.
@@ -70,10 +70,7 @@ def nodes(context):
             **options,
         )
 
-    started = [
-        node("tidy_node", values, on_exit=Shutdown(reason="the tidy node has exited")),
-        node("watchdog_node", {}, respawn=True, respawn_delay=1.0),
-    ]
+    started = [node("tidy_node", values, on_exit=Shutdown(reason="the tidy node has exited"))]
     if sim:
         room = {name: values[name] for name in ("model", "scene", "absent") if name in values}
         gone = Shutdown(reason="the simulated room has exited")

@@ -55,8 +55,6 @@ def run(args: argparse.Namespace) -> None:
 def stop_once(model: str, way: str, seed: int) -> float:
     with open_bench(f"/stop_{STOPS.index(way)}_{seed}") as bench:
         node = bench.start_node("tidy_node", model=model)
-        if way in ("SIGKILL", "SIGSTOP"):
-            bench.start_node("watchdog_node")
         room = Room(bench, *draw_mess(model, seed))
         button = bench.node.create_publisher(Bool, "tidy/emergency_stop", LATCHED)
         bench.start_run()
@@ -99,7 +97,6 @@ def watch(model: str, command: Sequence[str]) -> Iterator[tuple[str, str, dict[s
 
     with open_bench("/") as bench:
         node = bench.start_node("tidy_node", model=model)
-        bench.start_node("watchdog_node")
         bench.node.create_subscription(DiagnosticArray, "/diagnostics", note, 1)
         bench.wait_for("waiting")
         began, player = time.monotonic(), subprocess.Popen(command, stdout=sys.stderr)

@@ -22,7 +22,7 @@ from ppd_ros.sensing.discovery import UNNAMED, Discovery, full_topic, is_wired, 
 from ppd_ros.sensing.messages import POSE_TYPES, TF_TYPES
 from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.sensing.survey import Survey, is_steady
-from ppd_ros.supervisor.parameters import Parameters, read_parameters
+from ppd_ros.supervisor.parameters import Parameters, inert_topic, read_parameters
 
 STATE, PARAMETERS = "/tidy/state", "/tidy/parameters"
 TEXT = ("std_msgs/msg/String",)
@@ -102,6 +102,8 @@ def find_wiring(
     commands: list[str | None] = []
     for name, base in zip(names, parameters.bases, strict=True):
         topic, own = full_topic(namespace, base.topic), [each for who, each in usual if who == name]
+        if (recorded_as := inert_topic(namespace, topic)) in twists:
+            topic = recorded_as
         commands.append(topic if topic in twists else own[0] if len(own) == 1 else None)
     return Wiring(namespace, overrides, parameters, sources, commands)
 

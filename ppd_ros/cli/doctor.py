@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -54,7 +55,6 @@ def run(args: argparse.Namespace) -> int:
             _, parameters, _ = read_configuration(session.node, values | found)
         session.use_sim_time(values.get("use_sim_time") is True)
         checkup = Checkup(session, remote, scene, parameters)
-        nudger = Nudger(session, scene, parameters, checkup)
         session.spin(DISCOVERY, checkup.observer.has_heard)
         checkup.watch(args.seconds * 0.75)
         checkup.connect_bases()  # in time for a publisher of another type to connect
@@ -63,9 +63,10 @@ def run(args: argparse.Namespace) -> int:
         if args.nudge and errors:
             print("nothing is nudged until the errors above are fixed")
         elif args.nudge:
-            for index, name in enumerate(scene.names):
-                if name not in (*parameters.node.absent, *parameters.node.pinned):
-                    errors += _show(f"nudging {name}", [], nudger.nudge(index))
+            with closing(Nudger(session, scene, parameters, checkup)) as nudger:
+                for index, name in enumerate(scene.names):
+                    if name not in (*parameters.node.absent, *parameters.node.pinned):
+                        errors += _show(f"nudging {name}", [], nudger.nudge(index))
     print(f"{errors} to fix before a run" if errors else "nothing stands in the way of a run")
     return 1 if errors else 0
 

@@ -28,6 +28,10 @@ class BaseLink:
         self.problem = f"nothing subscribes to {self.topic}"
         self.subscribers: list[Any] = []
 
+    @property
+    def connected(self) -> bool:
+        return bool(self._publisher.get_subscription_count())
+
     def discover(self) -> None:
         """Looks who subscribes, takes their type if it may, and sets `problem`."""
         self.subscribers = [
@@ -48,7 +52,7 @@ class BaseLink:
                 f"{self.topic} is subscribed to as {' and '.join(sorted(types))}, "
                 f"and commands go out as {self.type}: set base.type"
             )
-        elif not self._publisher.get_subscription_count():
+        elif not self.connected:
             self.problem = f"the subscriber of {self.topic} has not connected"
         else:
             self.problem = ""
@@ -83,6 +87,11 @@ class BaseLinks:
     ) -> None:
         self.each = [BaseLink(node, own) for own in settings]
         self._clock, self._sent = node.get_clock(), sent
+
+    @property
+    def roster(self) -> dict[str, str]:
+        """Each topic's message type."""
+        return {base.topic: base.type for base in self.each}
 
     def send(self, commands: Mapping[int, Sequence[float]]) -> None:
         stamp = self._clock.now().to_msg()

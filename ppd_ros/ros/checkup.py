@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppd_ros.ros import watchdog
 from ppd_ros.ros.bases import BaseLinks
 from ppd_ros.ros.findings import Finding, publisher_findings, sensing_findings
 from ppd_ros.ros.heartbeat import ROSTER
-from ppd_ros.ros.inputs import full_name
+from ppd_ros.ros.inputs import full_name, listen_to_interlocks
 from ppd_ros.ros.isolation import SIMULATED
 from ppd_ros.ros.observer import Observer
 from ppd_ros.ros.remote import Remote
@@ -19,12 +20,12 @@ from ppd_ros.ros.session import Session, ros_time
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.messages import POSE_TYPES
-from ppd_ros.supervisor.health import ERROR, WARN
+from ppd_ros.supervisor.health import ERROR, WARN, skewed
 from ppd_ros.supervisor.parameters import Parameters
 from ppd_ros.supervisor.state import describe
 from ppd_ros.supervisor.supervisor import Supervisor
 
-OURS = ("tidy", "tidy_doctor")  # nodes that may publish commands, besides the watchdogs
+OURS = ("tidy", "tidy_doctor", watchdog.NAME)  # may publish commands, as may robots' watchdogs
 
 
 class Report(NamedTuple):
@@ -41,18 +42,24 @@ class Checkup:
     ) -> None:
         self._session, self._node = session, session.node
         self._scene, self._parameters, self.remote = scene, parameters, remote
-        self._supervisor = Supervisor(scene, None, parameters.supervisor, parameters.sources)
-        self._supervisor.ask(None, parameters.node.absent, parameters.node.pinned)
-        self.observer = Observer(self._node, scene, parameters.sources, self._supervisor.observe)
+        self.supervisor = Supervisor(scene, None, parameters.supervisor, parameters.sources)
+        self.supervisor.ask(None, parameters.node.absent, parameters.node.pinned)
+        self.observer = Observer(self._node, scene, parameters.sources, self.supervisor.observe)
+        listen_to_interlocks(self._node, parameters.node, self.supervisor)
         self.bases = BaseLinks(self._node, parameters.bases)
 
     def watch(self, seconds: float) -> None:
         until = time.monotonic() + seconds
-        while (left := until - time.monotonic()) > 0:
-            self._session.spin(min(left, 1 / self._parameters.supervisor.rate))
-            if self._session.interrupted:
-                raise KeyboardInterrupt
-            self._supervisor.step(ros_time(self._node))
+        while time.monotonic() < until:
+            self.step()
+
+    def step(self) -> None:
+        """Listens for one period."""
+        self._session.spin(1 / self._parameters.supervisor.rate)
+        self._session.hear_all()
+        if self._session.interrupted:
+            raise KeyboardInterrupt
+        self.supervisor.step(ros_time(self._node))
 
     def connect_bases(self) -> None:
         for base in self.bases.each:
@@ -60,7 +67,7 @@ class Checkup:
 
     def unseen(self, among: np.ndarray) -> str:
         """The objects whose poses have stopped. A nudged one would pass for having jumped."""
-        tracker, now = self._supervisor.tracker, ros_time(self._node)
+        tracker, now = self.supervisor.tracker, ros_time(self._node)
         silent = [
             not source.quiet_at_rest and (bool(feed.problem) or now - feed.heard > feed.timeout)
             for feed, source in zip(tracker.feeds, self._parameters.sources, strict=True)
@@ -72,20 +79,21 @@ class Checkup:
         self.connect_bases()
         topics = dict(self._node.get_topic_names_and_types())
         reports = []
-        for index, health in enumerate(self._supervisor.health()):
+        for index, health in enumerate(self.supervisor.health()):
             report = Report(health.name, [], [])
             reports.append(report)
             if health.name in self._parameters.node.absent:
                 report.facts.append("absent")
                 continue
             self._check_publishers(index, topics, report)
-            feed = self._supervisor.tracker.feeds[index]
+            feed = self.supervisor.tracker.feeds[index]
             if not report.findings:
                 report.findings.extend(sensing_findings(health, feed))
             if feed.changed > -np.inf:
                 rate = f"{1 / feed.interval:.0f} Hz" if feed.interval else "never changing"
+                late = f"{1000 * feed.clock.latency:.0f} ms late"
                 report.facts.append(
-                    f"{rate}, {1000 * feed.clock.latency:.0f} ms late, noise "
+                    f"{rate}, {'delay unknown' if skewed(feed.clock) else late}, noise "
                     f"{1000 * feed.noise[0]:.1f} mm and {np.degrees(feed.noise[1]):.2f}°"
                 )
             if health.name not in self._parameters.node.pinned:
@@ -152,9 +160,6 @@ class Checkup:
         for topic in (full_name(node, topic) for topic in needed if needed[topic]):
             if not node.count_publishers(topic):
                 yield Finding(ERROR, f"nothing publishes {topic}", "start it: a run needs it")
-        if self.remote.state and not node.count_subscribers(ROSTER):
-            fix = "start the node with tidy.launch.py, or run watchdog_node beside it"
-            yield Finding(WARN, "no watchdog guards the tidy node", fix)
 
 
 def _endpoint(endpoint: Any) -> str:

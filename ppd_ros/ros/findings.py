@@ -29,7 +29,7 @@ FIXES = {
     "claims": "give the localiser a pose, or set source.use_covariance to false",
     "jumped": "make the marker pattern less symmetric, and look for two that are alike",
     "stamp": "have the publisher stamp each pose with the time at which it was taken",
-    "needs a pose": "give the localiser its initial pose",
+    "needs a pose": "give the localiser its initial pose, set source.tf_topic, or drive 0.3 m",
 }
 
 
@@ -63,8 +63,9 @@ def sensing_findings(health: Health, feed: Feed) -> Iterator[Finding]:
         problem = f"poses come at only {1 / feed.interval:.1f} Hz"
         yield Finding(WARN, problem, f"raise that to {LEAST_RATE:g} Hz or more")
     if feed.clock.latency > LONGEST_LATENCY:
-        problem = f"poses come {feed.clock.latency:.2f} s late"
-        yield Finding(WARN, problem, "look for a queue or a slow network on their way")
+        problem = f"poses come {feed.clock.latency:.2f} s late by their stamps, which slows a run"
+        fix = "look for a queue or a slow network on their way, or for a clock that is behind"
+        yield Finding(WARN, problem, fix)
     if skew:
         fix = "synchronise the clocks with chrony, and give use_sim_time to every node or none"
         yield Finding(WARN, skew, fix)

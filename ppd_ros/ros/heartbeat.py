@@ -36,8 +36,7 @@ class Heartbeat:
         return time.monotonic() < self._rival_at + RIVAL_GONE
 
     def beat(self, commanding: bool) -> None:
-        roster = {base.topic: base.type for base in self._bases.each}
-        if roster != self._roster:
+        if (roster := self._bases.roster) != self._roster:
             self._roster = roster
             self._rosters.publish(String(data=json.dumps(roster)))
         self._beats.publish(Bool(data=commanding))

@@ -5,18 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from geometry_msgs.msg import PoseArray
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from rclpy.subscription import SubscriptionEventCallbacks  # its own module was renamed in Iron
+from std_msgs.msg import Bool
 
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.session import ros_time
 from ppd_ros.sensing.messages import TF_TYPE
 from ppd_ros.sensing.sources import Sources
+from ppd_ros.supervisor.parameters import NodeSettings
 
-POSE_DEPTH = 5  # messages kept while a step runs; older poses are of no use
+if TYPE_CHECKING:
+    from ppd_ros.supervisor.supervisor import Supervisor
+
+POSE_DEPTH = 10  # messages kept while a step runs, or of a burst; older poses are of no use
 TF_DEPTH = 100  # one topic carries every object's transforms
 
 
@@ -71,6 +77,28 @@ def listen_to_sources(
         elif required:
             package = type_name.partition("/")[0]
             raise PpdError(f"{topic} needs the ROS package {package}, which is not installed")
+
+
+def listen_to_interlocks(
+    node: Node,
+    settings: NodeSettings,
+    supervisor: Supervisor,
+    heard: Callable[[str, Any], None] = lambda topic, message: None,
+) -> None:
+    """Passes on people, the emergency stop and the dead man. `heard` is told of them afterwards."""
+
+    def connect(kind: Any, topic: str, handle: Callable[[Any, float], None], once: bool) -> None:
+        name = full_name(node, topic)
+
+        def receive(message: Any) -> None:
+            handle(message.data if kind is Bool else message, ros_time(node))
+            heard(name, message)
+
+        listen(node, kind, topic, receive, once=once)
+
+    connect(PoseArray, settings.people_topic, supervisor.receive_people, once=False)
+    connect(Bool, settings.emergency_stop_topic, supervisor.emergency_stop, once=True)
+    connect(Bool, settings.dead_man_topic, supervisor.dead_man, once=False)
 
 
 def full_name(node: Node, topic: str) -> str:

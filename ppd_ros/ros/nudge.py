@@ -6,40 +6,39 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-from std_msgs.msg import Bool
 
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.checkup import Checkup
 from ppd_ros.ros.findings import Finding, nudge_findings
-from ppd_ros.ros.inputs import listen
-from ppd_ros.ros.session import Session
-from ppd_ros.scene.overlap import least_gap
+from ppd_ros.ros.guard import Guard
+from ppd_ros.ros.session import DISCOVERY, Session, ros_time
 from ppd_ros.scene.poses import difference, rotated
 from ppd_ros.scene.scene import Scene
-from ppd_ros.supervisor.interlocks import Interlocks
+from ppd_ros.supervisor.jog import Jog
 from ppd_ros.supervisor.parameters import Parameters
 
 SPEED = 0.06  # m/s of any point of any footprint, unless the dead band is wider
 TRAVEL = 0.04  # m that a base is told to go, unless something is seen to go that far first
 SHOWS = 0.015  # m; less counts as not having moved
-# Under a wrong name or axis, any object may move any way. This leaves it 5 cm to stop in, twice.
-ROOM_NEEDED = 0.15  # m
-SETTLE, AVERAGE = 0.7, 0.4  # s to come to rest, and the last part of that to average poses over
-PERIOD = 0.05  # s
+SETTLE, AVERAGE = 0.6, 0.4  # s to come to rest, and the last part of that to average poses over
 
 
 class Nudger:
+    """It has a run's shield, interlocks and watchdog. Close it when it is done."""
+
     def __init__(
         self, session: Session, scene: Scene, parameters: Parameters, checkup: Checkup
     ) -> None:
+        if parameters.supervisor.dry_run:
+            raise PpdError("dry_run is set, so nothing is nudged")
         self._session, self._scene, self._parameters = session, scene, parameters
-        self._checkup, self._emergency = checkup, False
-        self._reach = scene.reach
+        self._checkup, self._reach = checkup, scene.reach
         self._present = ~scene.mask(parameters.node.absent)
-        topic = parameters.node.emergency_stop_topic
-        listen(session.node, Bool, topic, self._on_emergency_stop, once=True)
-        self._interlocks = Interlocks(parameters.supervisor)
-        listen(session.node, Bool, parameters.node.dead_man_topic, self._on_dead_man)
+        self._jog = Jog(checkup.supervisor, ~self._present)
+        self._guard = Guard(session.node, parameters.supervisor)
+
+    def close(self) -> None:
+        self._guard.close()
 
     def nudge(self, index: int) -> Iterator[Finding]:
         scene, kind = self._scene, self._scene.types[index]
@@ -49,6 +48,7 @@ class Nudger:
         commands = {"forward": (speed, 0.0, 0.0), "turn": (0.0, 0.0, turn_rate)}
         if kind.drive == "omni":
             commands["left"] = (0.0, speed, 0.0)
+        self._await_guard()
         moves, mover, before = {}, None, self._resting_poses()
         for axis, command in commands.items():
             self._drive(index, command, before)
@@ -63,42 +63,51 @@ class Nudger:
         heading = self._parameters.sources[index].marker_offset[2]
         return nudge_findings(scene.names[index], moves, mover, heading)
 
+    def _await_guard(self) -> None:
+        until, bases = time.monotonic() + 2 * DISCOVERY, self._checkup.bases
+        while self._guard.problem(bases) and time.monotonic() < until:
+            self._guard.beat(bases, False)
+            self._checkup.step()
+
     def _drive(self, index: int, command: tuple[float, float, float], start: np.ndarray) -> None:
-        if (gap := least_gap(self._scene, start[None])) < ROOM_NEEDED:
-            raise PpdError(
-                f"a nudge needs {ROOM_NEEDED} m round every object, and one has {gap:.2f} m; "
-                "spread them out"
-            )
-        self._check_safe()  # a refusal must not even send zeros, which would disturb a run
-        bases = self._checkup.bases
+        checkup, bases = self._checkup, self._checkup.bases
+        self._jog.check_room()
+        self._allowed(index, command)  # a refusal must not even send zeros, which disturb a run
         speed = max(*command[:2], command[2] * self._reach.max())
         until = time.monotonic() + TRAVEL / speed + self._parameters.supervisor.motor_lag
         try:
             while time.monotonic() < until:
-                self._check_safe()
-                if self._moved(self._checkup.observer.latest(), start).max() > 1.5 * TRAVEL:
+                commands = self._allowed(index, command)
+                if self._moved(checkup.observer.latest(), start).max() > 1.5 * TRAVEL:
                     break
-                bases.send({index: command})
-                self._checkup.watch(PERIOD)
+                self._guard.beat(bases, True)
+                bases.send({index: commands[index].tolist()})
+                checkup.supervisor.tracker.sent(commands)
+                checkup.step()
         finally:
+            bases.stop([index])
+            self._guard.beat(bases, False)
             bases.stop_for_good([index])
 
-    def _check_safe(self) -> None:
+    def _allowed(self, index: int, command: tuple[float, float, float]) -> np.ndarray:
+        checkup = self._checkup
         if self._session.interrupted:
             raise KeyboardInterrupt
-        if self._emergency:
-            raise PpdError("the emergency stop is engaged, so nothing more is nudged")
-        if self._parameters.supervisor.dry_run:
-            raise PpdError("dry_run is set, so nothing is nudged")
-        if withheld := self._interlocks.dead_man(time.monotonic()):
-            raise PpdError(f"{withheld}, so nothing more is nudged")
-        if self._checkup.remote.running:
-            raise PpdError("a run is under way, so nothing more is nudged")
-        if unseen := self._checkup.unseen(self._present):
-            raise PpdError(f"nothing more is nudged, because of {unseen}")
+        checkup.supervisor.unguarded(self._guard.problem(checkup.bases))
+        try:
+            if checkup.remote.running:
+                raise PpdError("a run is under way")
+            forbidden = checkup.supervisor.forbidden(ros_time(self._session.node))
+            if reason := forbidden or checkup.unseen(self._present):
+                raise PpdError(reason)
+            return self._jog.commands(index, command)
+        except PpdError as error:
+            raise PpdError(f"nothing more is nudged: {error}") from error
 
     def _resting_poses(self) -> np.ndarray:
-        self._checkup.watch(SETTLE)
+        tracker = self._checkup.supervisor.tracker
+        latency = np.array([feed.clock.latency for feed in tracker.feeds])
+        self._checkup.watch(SETTLE + (latency + tracker.probation.delays)[self._present].max())
         now = time.monotonic()
         poses = self._checkup.observer.path(now - AVERAGE, now).poses.mean(axis=0)
         return np.where(self._present[:, None], poses, np.nan)
@@ -107,9 +116,3 @@ class Nudger:
         """How far [m] each object has gone. Turns count as they would for the largest object."""
         step = np.nan_to_num(difference(poses, start))
         return np.maximum(np.hypot(step[:, 0], step[:, 1]), np.abs(step[:, 2]) * self._reach.max())
-
-    def _on_emergency_stop(self, message: Bool) -> None:
-        self._emergency |= message.data
-
-    def _on_dead_man(self, message: Bool) -> None:
-        self._interlocks.held_at = time.monotonic() if message.data else -np.inf

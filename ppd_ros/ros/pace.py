@@ -34,6 +34,7 @@ class Pace:
             self._session.spin(self._period, lambda: not self._last <= self._now() < self._due)
         else:
             self._session.spin(max(self._due - self._now(), LEAST_LISTENING * self._period))
+        self._session.hear_all()
         now = self._now()
         if now != self._last:
             self._ticked_at = time.monotonic()

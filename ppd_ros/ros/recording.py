@@ -9,6 +9,7 @@ from rclpy.node import Node
 from rclpy.serialization import serialize_message
 
 from ppd_ros.ros.inputs import message_class
+from ppd_ros.supervisor.parameters import inert_topic
 
 if TYPE_CHECKING:
     from ppd_ros.bags.recorder import Recorder
@@ -40,6 +41,11 @@ class LiveRecording:
                 self._recorder.write(topic, type_name, now, data, latched=latched)
             except OSError as error:
                 self._give_up(error)
+
+    def write_inert(self, topic: str, message: Any) -> None:
+        """For what moves bases or lets them move: under a name that nothing obeys when played."""
+        if self._recorder:
+            self.write(inert_topic(self._node.get_namespace(), topic), message)
 
     def close(self) -> None:
         if self._recorder:

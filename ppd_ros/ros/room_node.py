@@ -83,14 +83,15 @@ class RoomNode:
 
     def _publish(self, sighting: Sighting) -> None:
         message = PoseStamped()
-        message.header.stamp, message.header.frame_id = self._stamp(sighting.stamp), self._frame
+        stamp = self._stamp(sighting.stamp + self._room.settings.stamp_error)
+        message.header.stamp, message.header.frame_id = stamp, self._frame
         at, turn = message.pose.position, message.pose.orientation
         for index, pose in sighting.poses.items():
             at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = map(float, pose)
             self._publishers[index].publish(message)
 
     def _stamp(self, room_time: float) -> Any:
-        return Time(nanoseconds=round((self._epoch + room_time) * 1e9)).to_msg()
+        return Time(nanoseconds=round(max(self._epoch + room_time, 0.0) * 1e9)).to_msg()
 
 
 class Starter:

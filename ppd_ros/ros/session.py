@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import math
 import signal
 import sys
 import time
@@ -30,6 +31,9 @@ except ImportError:  # Humble has only this one, which costs three times as much
 LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 DISCOVERY = 7.0  # s; Fast DDS announces itself every 3 s, and an announcement may be missed
 LONGEST_WAIT = 0.02  # s; Python runs a signal handler only once the executor has returned
+# s. The plain executor goes back to its first subscription whenever the timeout differs from the
+# last call's, and under load would never reach the others. So it always gets this one.
+PLAIN_WAIT = 0.004
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -41,6 +45,9 @@ class Session:
         self.interrupted = False
         self._executor = Executor()
         self._executor.add_node(node)
+        plain = isinstance(self._executor, SingleThreadedExecutor)
+        self._round_end = node.create_guard_condition(self._end_round) if plain else None
+        self._in_round = False
 
     def interrupt(self, *_: object) -> None:
         self.interrupted = True
@@ -50,10 +57,22 @@ class Session:
         deadline = time.monotonic() + seconds
         while not (self.interrupted or until()):
             left = deadline - time.monotonic()
-            self._executor.spin_once(timeout_sec=min(max(left, 0.0), LONGEST_WAIT))
+            wait = PLAIN_WAIT if self._round_end else min(max(left, 0.0), LONGEST_WAIT)
+            self._executor.spin_once(timeout_sec=wait)
             if left <= 0:
                 break
         return bool(until())
+
+    def hear_all(self) -> None:
+        """Gives every topic that has a message its turn, however long that takes.
+
+        The plain executor goes round its subscriptions and then its guard conditions. The other
+        takes messages as they came, and so passes no topic over.
+        """
+        if self._round_end:
+            self._in_round = True
+            self._round_end.trigger()
+            self.spin(math.inf, lambda: not self._in_round)
 
     def use_sim_time(self, simulated: bool) -> None:
         self.node.set_parameters([Parameter("use_sim_time", value=simulated)])
@@ -61,6 +80,9 @@ class Session:
     def close(self) -> None:
         self._executor.shutdown()
         self.node.destroy_node()
+
+    def _end_round(self) -> None:
+        self._in_round = False
 
 
 @contextmanager

@@ -5,6 +5,7 @@ Bad parameters are refused before PyTorch, which takes seconds, is imported.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -12,9 +13,10 @@ from rclpy.node import Node
 
 from ppd_ros.errors import PpdError
 from ppd_ros.model.stored import stored_scene
-from ppd_ros.ros.declare import declare, given_parameters
+from ppd_ros.ros.declare import declare
 from ppd_ros.ros.inputs import full_name
 from ppd_ros.ros.isolation import is_simulated
+from ppd_ros.ros.session import DISCOVERY
 from ppd_ros.ros.survey import find_sources
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.scene_file import read_scene
@@ -57,9 +59,11 @@ def read_configuration(
     return scene, parameters, values
 
 
-def supervise(node: Node) -> tuple[Supervisor, Parameters]:
-    """Checks the node's parameters, loads what they name, and declares them."""
-    scene, parameters, values = read_configuration(node, given_parameters(node))
+def supervise(
+    node: Node, scene: Scene, parameters: Parameters, values: dict[str, Any]
+) -> tuple[Supervisor, Parameters]:
+    """Loads what the node's checked parameters name, and declares them."""
+    announced = time.monotonic() + DISCOVERY
     path = find_model(parameters.node.model) if parameters.node.model else None
 
     import torch
@@ -71,8 +75,8 @@ def supervise(node: Node) -> tuple[Supervisor, Parameters]:
     model = load_model(path) if path else None
     if model and parameters.node.scene:
         scene = model.with_scene(scene).scene  # which lists the objects in the model's order
-    # By now the publishers that are running have announced themselves.
-    values |= find_sources(node, scene, values)
+    # The publishers that are running have announced themselves, unless that was missed.
+    values |= find_sources(node, scene, values, max(announced - time.monotonic(), 0.0))
     parameters = read_parameters(values, scene.names)
     # A hundred objects would have over a thousand parameters, so theirs appear only where given.
     own = {name: field for name, field in parameter_fields(scene.names).items() if name in values}

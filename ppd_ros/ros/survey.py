@@ -82,7 +82,8 @@ def find_sources(
     with _beside(node) as session:
         listener = _Listener(session, _in_this_room(node))
         if patience and session.spin(patience, listener.topics):
-            session.spin(LOOK_PERIOD * 2)  # the others are not far behind
+            # The others are not far behind.
+            session.spin(LOOK_PERIOD * 2, lambda: {*usual.values()} <= listener.topics().keys())
         topics = listener.topics()
         missing = [name for name in usual if topics.get(usual[name]) != POSE_TYPES["pose"]]
         if not missing or not topics.keys() - {usual[name] for name in usual.keys() - missing}:

@@ -6,14 +6,14 @@ import gc
 import itertools
 import json
 import sys
+import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from geometry_msgs.msg import PoseArray
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.parameter import Parameter
 from std_msgs.msg import Bool, String
@@ -22,13 +22,14 @@ from std_srvs.srv import Trigger
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.bases import BaseLinks
 from ppd_ros.ros.declare import given_parameters
+from ppd_ros.ros.guard import Guard
 from ppd_ros.ros.heartbeat import EXITING, Heartbeat
-from ppd_ros.ros.inputs import full_name, listen, listen_to_sources
+from ppd_ros.ros.inputs import full_name, listen_to_interlocks, listen_to_sources
 from ppd_ros.ros.pace import Pace
 from ppd_ros.ros.recording import LiveRecording
 from ppd_ros.ros.reports import Reports, StateTopic
 from ppd_ros.ros.session import Session, ros_time, run_node
-from ppd_ros.ros.startup import supervise
+from ppd_ros.ros.startup import read_configuration, supervise
 from ppd_ros.supervisor.parameters import CHANGEABLE, NodeSettings, Parameters, read_settings
 from ppd_ros.supervisor.state import RunState, describe
 
@@ -49,23 +50,23 @@ class TidyNode:
         parameters: Parameters,
         supervisor: Supervisor,
         recording: LiveRecording,
+        guard: Guard | None,
     ) -> None:
+        """A node without a `guard` can never command, and has no publishers with which to."""
         self._session, self._supervisor, self._recording = session, supervisor, recording
         self._node = node = session.node
         self._settings = settings = parameters.node
         self._ask(settings)
-        # A node that can never command has no publishers with which to do so.
-        commands = supervisor.model and not supervisor.settings.dry_run
-        self._bases = BaseLinks(node, parameters.bases if commands else [], recording.write)
+        self._guard = guard
+        self._bases = BaseLinks(node, parameters.bases if guard else [], recording.write_inert)
         self._unchecked = itertools.cycle(self._bases.each)
         self._heartbeat = Heartbeat(node, self._bases)
         self._pace = Pace(session, 1 / supervisor.settings.rate)
         self._state = StateTopic(node, recording)
         self._reports = Reports(node, supervisor, self._bases, self._pace, recording)
         listen_to_sources(node, supervisor.sources, recording.write)
-        self._listen(PoseArray, settings.people_topic, supervisor.receive_people)
-        self._listen(Bool, settings.emergency_stop_topic, self._on_emergency_stop, once=True)
-        self._listen(Bool, settings.dead_man_topic, self._on_dead_man)
+        self._emergency_topic = full_name(node, settings.emergency_stop_topic)
+        listen_to_interlocks(node, settings, supervisor, self._on_interlock)
         if settings.record:  # last, so that no other refusal leaves an empty bag behind
             recording.open(settings.record)
             self._record_parameters({})
@@ -78,24 +79,41 @@ class TidyNode:
         """Until a signal or an exception. Either way, the bases' last command is zero."""
         try:
             while not self._session.interrupted:
-                self._heartbeat.beat(bool(self._supervisor.commanded))
                 due = self._pace.wait(self._supervisor.running)
                 if due and not self._session.interrupted:
                     self._step()
                 elif self._pace.stalled:
                     self._hold()
+                self._beat()
                 for base in itertools.islice(self._unchecked, LOOKS_PER_STEP):
                     if base.problem or not self._supervisor.running:
                         base.discover()
+                self._check_guard()
                 self._state.publish(self._current_state())
                 self._reports.publish(self._state.state)
         finally:
-            self._bases.stop_for_good(self._supervisor.commanded)
-            self._heartbeat.beat(False)
+            self._bases.stop(commanded := self._supervisor.commanded)
+            self._beat(last=True)
+            self._bases.stop_for_good(commanded)
             self._state.publish(EXITING)
 
     def _step(self) -> None:
-        self._bases.send(self._supervisor.step(ros_time(self._node)))
+        began = time.monotonic()
+        commands = self._supervisor.step(ros_time(self._node))
+        if time.monotonic() > began + self._supervisor.settings.watchdog_timeout:
+            self._bases.stop(commands)  # they are for a moment that has passed
+        else:
+            self._bases.send(commands)
+
+    def _beat(self, last: bool = False) -> None:
+        commanding = bool(self._supervisor.commanded) and not last
+        if self._guard:
+            self._guard.beat(self._bases, commanding)
+        self._heartbeat.beat(commanding)
+
+    def _check_guard(self) -> None:
+        if self._guard:
+            self._supervisor.unguarded(self._guard.problem(self._bases))
 
     def _hold(self) -> None:
         if self._supervisor.running:
@@ -129,10 +147,11 @@ class TidyNode:
                     base.discover()
             if miswired := self._miswired():
                 raise PpdError(miswired)
+        self._check_guard()
         settings = self._settings
         self._supervisor.ask(settings.label, settings.absent, settings.pinned)
         answer = self._supervisor.start(ros_time(self._node))
-        self._heartbeat.beat(bool(self._supervisor.commanded))
+        self._beat()
         self._state.publish(self._supervisor.state, again=True)
         self._pace.begin()
         return answer
@@ -151,25 +170,14 @@ class TidyNode:
         layout = self._supervisor.capture(ros_time(self._node), Path(path).expanduser(), label)
         return f"captured layout {layout} in {path}"
 
-    def _on_emergency_stop(self, message: Bool, now: float) -> None:
-        was_running = self._supervisor.running
-        self._supervisor.emergency_stop(message.data, now)
-        if was_running and message.data:
+    def _on_interlock(self, topic: str, message: Any) -> None:
+        if not isinstance(message, Bool):
+            self._recording.write(topic, message)
+            return
+        moving = self._supervisor.tracker.reckoning.commands.any()
+        if moving and message.data and topic == self._emergency_topic:
             self._step()
-
-    def _on_dead_man(self, message: Bool, now: float) -> None:
-        self._supervisor.dead_man(message.data, now)
-
-    def _listen(
-        self, kind: Any, topic: str, handle: Callable[[Any, float], None], once: bool = False
-    ) -> None:
-        name = full_name(self._node, topic)
-
-        def receive(message: Any) -> None:
-            handle(message, ros_time(self._node))
-            self._recording.write(name, message)
-
-        listen(self._node, kind, topic, receive, once=once)
+        self._recording.write_inert(topic, message)
 
     def _on_parameters(self, changed: list[Parameter]) -> SetParametersResult:
         values = {parameter.name: parameter.value for parameter in changed}
@@ -208,9 +216,15 @@ def _answer(
 
 
 def run(session: Session) -> None:
-    supervisor, parameters = supervise(session.node)
-    with closing(LiveRecording(session.node)) as recording:
-        node = TidyNode(session, parameters, supervisor, recording)
+    scene, parameters, values = read_configuration(session.node, given_parameters(session.node))
+    with ExitStack() as stack:
+        guard = None
+        if parameters.node.model and not parameters.supervisor.dry_run:
+            # It gets ready while the model loads.
+            guard = stack.enter_context(closing(Guard(session.node, parameters.supervisor)))
+        supervisor, parameters = supervise(session.node, scene, parameters, values)
+        recording = stack.enter_context(closing(LiveRecording(session.node)))
+        node = TidyNode(session, parameters, supervisor, recording, guard)
         gc.freeze()  # a full collection of PyTorch's objects would take more than a period
         sys.setswitchinterval(SWITCH_INTERVAL)
         node.run()

@@ -6,7 +6,7 @@ import pytest
 pytest.importorskip("rclpy")
 
 from bench import Room
-from geometry_msgs.msg import Twist
+from geometry_msgs.msg import Pose, PoseArray, Twist
 from nav_msgs.msg import Odometry
 from std_msgs.msg import Bool
 
@@ -40,12 +40,12 @@ def room(bench, tmp_path):
     return Room(bench, read_scene(tmp_path / "scene.yaml"), POSES)
 
 
-def doctor(bench, scene, *options):
+def doctor(bench, scene, setting=""):
     """A loaded machine may well deliver a pose late, which is not what these tests are about."""
     settings = scene.with_name("params.yaml")
-    settings.write_text("tidy: {ros__parameters: {pose_timeout: 1.0}}")
+    settings.write_text(f"tidy:\n ros__parameters: {{pose_timeout: 1.0, {setting}}}")
     where = ("--scene", scene, "--params-file", settings, "--namespace", bench.namespace)
-    return bench.finish(bench.ppd("doctor", *where, *options))
+    return bench.ppd("doctor", *where, "--seconds", 2, "--nudge")
 
 
 def test_each_fault_gets_its_fix_and_nothing_is_nudged_past_one(bench, room, tmp_path):
@@ -53,7 +53,7 @@ def test_each_fault_gets_its_fix_and_nothing_is_nudged_past_one(bench, room, tmp
     bench.node.create_publisher(Odometry, "c/pose", 1)
     bench.node.create_publisher(Odometry, "d/odom", 1)
     bench.node.create_publisher(Twist, "b/cmd_vel", 1)
-    status, output = doctor(bench, tmp_path / "more.yaml", "--nudge")
+    status, output = bench.finish(doctor(bench, tmp_path / "more.yaml"))
     assert status == 1
     assert "a/pose from bench (PoseStamped, best effort, volatile), in frame 'map'" in output
     assert "b/cmd_vel to bench (Twist, reliable, volatile)" in output
@@ -66,7 +66,7 @@ def test_each_fault_gets_its_fix_and_nothing_is_nudged_past_one(bench, room, tmp
 
 def test_a_nudge_finds_crossed_wires_and_leaves_the_bases_stopped(bench, room, tmp_path):
     room.wiring = lambda index, command: (1, (command[0], 0.0, -command[2]))
-    status, output = doctor(bench, tmp_path / "scene.yaml", "--nudge")
+    status, output = bench.finish(doctor(bench, tmp_path / "scene.yaml"))
     assert status == 1
     assert "nudging a\n  error: its commands move b" in output
     assert "nudging b\n  error: it turns clockwise" in output
@@ -75,9 +75,41 @@ def test_a_nudge_finds_crossed_wires_and_leaves_the_bases_stopped(bench, room, t
 
 def test_a_latched_emergency_stop_forbids_a_nudge(bench, room, tmp_path):
     bench.node.create_publisher(Bool, "tidy/emergency_stop", LATCHED).publish(Bool(data=True))
-    status, output = doctor(bench, tmp_path / "scene.yaml", "--nudge")
+    status, output = bench.finish(doctor(bench, tmp_path / "scene.yaml"))
     assert status == 2 and "the emergency stop is engaged" in output
     assert room.command_count() == 0
+
+
+@pytest.mark.parametrize(
+    ("person", "words"), [(True, "within people_distance of a"), (False, "no list has come")]
+)
+def test_a_nudge_looks_for_people(bench, room, tmp_path, person, words):
+    crowd = PoseArray(poses=[Pose()])
+    crowd.header.frame_id = "map"
+    crowd.poses[0].position.x, crowd.poses[0].position.y = 1.0, 0.4
+    people = bench.node.create_publisher(PoseArray, "tidy/people", 1)
+    bench.node.create_timer(0.1, lambda: person and people.publish(crowd))
+    status, output = bench.finish(doctor(bench, tmp_path / "scene.yaml", "require_people: true"))
+    assert status == 2 and words in output
+    assert room.command_count() == 0
+
+
+def test_a_nudge_that_is_killed_leaves_the_base_stopped(bench, room, tmp_path):
+    nudge = doctor(bench, tmp_path / "scene.yaml")
+    bench.wait(room.moving)
+    nudge.kill()
+    bench.finish(nudge)
+    bench.wait(lambda: not room.moving())
+
+
+def test_late_poses_are_reported_as_late(dining):
+    scene, poses = dining
+    supervisor = Supervisor(scene)
+    for now in 100 + np.arange(30) * 0.05:
+        supervisor.observe(0, Reading(now - 0.4, *poses[0]), now)
+        supervisor.step(now)
+    (finding,) = sensing_findings(supervisor.health()[0], supervisor.tracker.feeds[0])
+    assert "0.40 s late" in finding.problem
 
 
 def test_a_clock_that_is_off_is_reported_once_and_with_its_fix(dining):

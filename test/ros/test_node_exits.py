@@ -26,14 +26,12 @@ sys.exit(tidy_node.main())
 def test_the_bases_stop_when_the_node_ends(bench, dining, ending, status):
     node = bench.spawn("-c", FAILING, *bench.ros_arguments({"model": "dining"}))
     room = Room(bench, *dining)
-    if ending == signal.SIGKILL:
-        bench.start_node("watchdog_node")
-        bench.wait(lambda: bench.node.count_publishers("chair_6/cmd_vel") == 2)
     bench.start_run()
     bench.wait(room.moving)
     node.send_signal(ending)
     assert bench.finish(node)[0] == status
     bench.wait(lambda: not room.moving())
+    bench.wait(lambda: "tidy_watchdog" not in bench.node.get_node_names())
 
 
 @pytest.mark.parametrize(

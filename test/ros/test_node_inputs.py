@@ -52,7 +52,8 @@ def test_every_kind_of_pose_topic_is_heard_whatever_its_qos(bench, rooms, dining
     # A localiser that spoke once, before the node was there.
     feeds.append((bench.node.create_publisher(Odometry, "chair_6/odom", 1), Odometry, (9, 9, 1)))
     fix = pose_message(PoseWithCovarianceStamped, poses[6])
-    bench.node.create_publisher(PoseWithCovarianceStamped, topics[6], LATCHED).publish(fix)
+    localiser = bench.node.create_publisher(PoseWithCovarianceStamped, topics[6], LATCHED)
+    localiser.publish(fix)
 
     def publish():
         for publisher, kind, pose in feeds:
@@ -63,6 +64,8 @@ def test_every_kind_of_pose_topic_is_heard_whatever_its_qos(bench, rooms, dining
     parameters = {f"objects.chair_{number}.source.kind": kind for number, kind in own.items()}
     parameters |= {"source.topic": "seen/{object}", "layouts_file": tmp_path / "layouts.csv"}
     bench.start_node("tidy_node", scene=rooms / "dining" / "scene.yaml", **parameters)
+    bench.wait_for("waiting", saying="the last is from another time than its odometry")
+    localiser.publish(pose_message(PoseWithCovarianceStamped, poses[6]))
     bench.insist("capture")
     assert read_layouts(tmp_path / "layouts.csv", scene).poses[0, :, :2] == pytest.approx(
         poses[:, :2], abs=1e-3

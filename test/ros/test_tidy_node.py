@@ -1,7 +1,9 @@
 """One tidy node and its watchdog, as processes, through many runs."""
 
+import os
 import signal
 from contextlib import ExitStack
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -24,7 +26,6 @@ def running_node(new_bench, dining):
     with ExitStack() as stack:
         bench = new_bench(stack)
         bench.tidy_node = bench.start_node("tidy_node", model="dining", people_timeout=3600)
-        bench.start_node("watchdog_node")
         bench.room = Room(bench, *dining)
         bench.remote.find(PATIENCE)
         yield bench
@@ -81,7 +82,6 @@ def test_the_emergency_stop_latches(bench):
 
 
 def test_the_watchdog_stops_the_bases_while_the_node_hangs(bench):
-    bench.wait(lambda: bench.node.count_publishers("chair_1/cmd_vel") == 2)
     bench.start_run()
     bench.wait(bench.room.moving)
     bench.tidy_node.send_signal(signal.SIGSTOP)
@@ -90,6 +90,15 @@ def test_the_watchdog_stops_the_bases_while_the_node_hangs(bench):
         bench.wait(lambda: not bench.room.moving())
     finally:
         bench.tidy_node.send_signal(signal.SIGCONT)
+
+
+def test_a_run_waits_for_a_new_watchdog_when_its_own_is_killed(bench):
+    pid = bench.tidy_node.pid
+    (watchdog,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    bench.start_run()
+    os.kill(int(watchdog), signal.SIGKILL)
+    bench.wait_for("paused", saying="watchdog")
+    bench.wait_for("tidying")
 
 
 def test_absent_and_pinned_objects_are_never_told_to_move(bench, dining):

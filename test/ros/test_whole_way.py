@@ -9,6 +9,7 @@ pytest.importorskip("rclpy")
 
 from bench import PATIENCE, Room
 
+from ppd_ros.bags.reader import open_bag
 from ppd_ros.scene.scene_file import read_scene
 
 SCENE = """
@@ -56,6 +57,11 @@ def test_capture_train_tidy_record_and_evaluate(bench, tmp_path):
     assert room.simulated.poses[:, :2] == pytest.approx(PAIR[:, :2], abs=0.07)
     node.terminate()
     assert bench.finish(node)[0] == 0
+
+    with open_bag(bag) as opened:
+        played = set(opened.topics)
+    obeyed = {f"{bench.namespace}/{name}/cmd_vel" for name in room.scene.names}
+    assert not played & obeyed, "playing the bag must move nothing"
 
     status, output = bench.finish(bench.ppd("evaluate", bag, "--model", model, "--json"))
     assert status == 0, output
