@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from ppd_ros.layouts.arrangements import find_arrangements
-from ppd_ros.layouts.destination import DestinationNetwork
+from ppd_ros.layouts.examples import Examples
 from ppd_ros.model.file import load_steering
 from ppd_ros.model.model import Model
 from ppd_ros.scene.footprint import Footprint, Part, box
@@ -32,5 +32,6 @@ def layouts_of(examples, labels=None):
 
 def model_of(scene, examples, labels=None):
     steering = load_steering(shipped("models/steering.safetensors"))
-    arrangements = tuple(find_arrangements(scene, layouts_of(examples, labels)))
-    return Model(scene, arrangements, DestinationNetwork(arrangements), steering=steering)
+    layouts = layouts_of(examples, labels)
+    arrangements = tuple(find_arrangements(scene, layouts))
+    return Model(scene, Examples(layouts, scene.kinds), arrangements, steering=steering)

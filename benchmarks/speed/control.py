@@ -18,7 +18,6 @@ from benchmarks.product.processes import apart
 from benchmarks.speed import Row
 from ppd_ros.cli.arguments import open_device
 from ppd_ros.layouts.arrangements import find_arrangements
-from ppd_ros.layouts.destination import DestinationNetwork
 from ppd_ros.model.file import load_model
 from ppd_ros.model.model import Model
 from ppd_ros.scene.scene import Layouts
@@ -104,7 +103,7 @@ def tiled(model: Model, copies: int) -> Model:
     scene = replace(scene, floor=floor, names=names, **bases)
     layout = np.concatenate([model.example + [*shift, 0] for shift in shifts])
     found = tuple(find_arrangements(scene, Layouts(("0",), ("",), layout[None])))
-    return replace(model, scene=scene, arrangements=found, destination=DestinationNetwork(found))
+    return replace(model, scene=scene, arrangements=found)
 
 
 def _drive(model: Model, runs: int, seconds: float, seed: int) -> TimedSupervisor:

@@ -9,7 +9,6 @@ from functools import partial
 
 import numpy as np
 import shapely
-import torch
 
 from benchmarks import additions
 from benchmarks.arena import Room, add_rooms, open_rooms, run_count
@@ -17,9 +16,8 @@ from benchmarks.figures import markdown, mean
 from benchmarks.playing import Attempt
 from benchmarks.scores import Scores, score
 from ppd_ros.control.controller import Options
-from ppd_ros.layouts.destination import DestinationNetwork
+from ppd_ros.layouts.shifting import with_messes
 from ppd_ros.model.model import Model
-from ppd_ros.training.destination import train_destination
 from ppd_ros.training.teaching import mess_count
 
 APART = 0.1  # m between any two things, as in the referee's messes
@@ -76,10 +74,9 @@ def run(args: argparse.Namespace) -> None:
 
 
 def _measure(room: Room, q: Q, count: int) -> tuple[Scores, float, float]:
-    torch.manual_seed(room.seed)
-    model = replace(room.model, destination=DestinationNetwork(room.model.arrangements))
     lessons = q(room, min(count, mess_count(room.scene)), room.seed + 1)
-    list(train_destination(room.scene, model.arrangements, model.destination, lessons))
+    taught = tuple(with_messes(room.scene, each, lessons) for each in room.model.arrangements)
+    model = replace(room.model, arrangements=taught)
     starts = q(room, count, room.seed)
     runs = additions.drive(model, Options(seed=room.seed), starts)
     scores = score(room, starts, [Attempt(run, np.nan) for run in runs])

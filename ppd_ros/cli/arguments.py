@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -42,6 +43,18 @@ def add_objects(parser: argparse._ActionsContainer, option: str, meaning: str) -
         metavar="OBJECTS",
         help=f"objects that {meaning}, separated by commas",
     )
+
+
+def add_adaptation(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--use", default="", metavar="TYPE=N,…", help="fill only so many places")
+    parser.add_argument(
+        "--spare", default="", metavar="LABEL", help="its places take the objects left over"
+    )
+    parser.add_argument(
+        "--move", default="", metavar="DX,DY,TURN", help="turn the layout [rad], and shift it [m]"
+    )
+    # Before Python 3.14, argparse would take the value in `--move -2,0,0` for an option.
+    parser._negative_number_matcher = re.compile(r"-\.?\d")
 
 
 def is_scene(room: str) -> bool:

@@ -7,7 +7,7 @@ from itertools import cycle, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ppd_ros.cli.arguments import is_scene, scene_of, seed
+from ppd_ros.cli.arguments import add_adaptation, is_scene, scene_of, seed
 from ppd_ros.errors import PpdError
 from ppd_ros.scene.output import check_output
 from ppd_ros.scene.text import alternatives, quoted
@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--run", help="the run to show, of paths (default: the first) or starts")
     parser.add_argument("--count", type=int, default=6, help="layouts to show (default: 6)")
     parser.add_argument("--seed", type=seed, default=0, help="for a model's samples (default: 0)")
+    add_adaptation(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -46,6 +47,8 @@ def run(args: argparse.Namespace) -> int:
         raise PpdError(f"--label applies to layouts and models, not to the {subject}")
     if args.run and subject not in ("starts", "paths"):
         raise PpdError(f"--run applies to starts and paths, not to the {subject}")
+    if (args.use or args.spare or args.move) and subject != "samples":
+        raise PpdError(f"--use, --spare and --move apply to models, not to the {subject}")
     out = args.out or ("show.gif" if subject == "paths" else "show.png")
     check_output(out, "picture")
 
@@ -113,10 +116,14 @@ def _samples(args: argparse.Namespace, scene: Scene) -> Panels:
     import numpy as np
 
     from ppd_ros.model.file import load_model
+    from ppd_ros.scene.adaptation import read_adaptation
 
+    asked = read_adaptation(scene, args.use, args.spare, args.move)
     model, rng = load_model(find_model(args.room)), np.random.default_rng(args.seed)
-    labels = [args.label] if args.label or not model.labels else list(model.labels)
+    model = model.adapted(asked)
     model.check_label(args.label)
+    fitting = model.fitted(np.ones(len(scene.names), bool), args.label)
+    labels = dict.fromkeys(each.label for each in fitting)
     left, bottom, right, top = scene.floor.bounds
     shape = (args.count, len(scene.names), 3)
     messes = rng.uniform([left, bottom, -np.pi], [right, top, np.pi], shape)

@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ppd_ros.cli.arguments import add_objects, open_device, seed
+from ppd_ros.cli.arguments import add_adaptation, add_objects, open_device, seed
 from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
@@ -25,6 +25,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--no-shield", action="store_true", help="contacts are not prevented")
     add_objects(parser, "--absent", "are not in the room")
     add_objects(parser, "--pinned", "stay where they stand")
+    add_adaptation(parser)
+    parser.add_argument("--scene", type=Path, help="other objects, limits or obstacles, as YAML")
     parser.add_argument(
         "--realistic",
         action="store_true",
@@ -34,16 +36,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     from ppd_ros.model.stored import stored_scene
+    from ppd_ros.scene.adaptation import read_adaptation
     from ppd_ros.scene.output import check_output
     from ppd_ros.scene.overlap import first_overlap
+    from ppd_ros.scene.scene_file import read_scene
     from ppd_ros.scene.tables import read_starts, write_paths
     from ppd_ros.shipped import find_model
 
     path = find_model(args.model)
-    scene = stored_scene(path)
+    scene = read_scene(args.scene) if args.scene else stored_scene(path)
+    asked = read_adaptation(scene, args.use, args.spare, args.move)
     scene.mask([*args.absent, *args.pinned])
     starts = read_starts(args.starts, scene, args.absent)
-    check_output(args.out, "paths", [args.starts, path])
+    check_output(args.out, "paths", [args.starts, path, args.scene or path])
     if args.realistic and args.no_shield:
         raise PpdError("--realistic runs the node's logic, which always has the shield")
 
@@ -55,7 +60,10 @@ def run(args: argparse.Namespace) -> int:
     from ppd_ros.simulation.runs import simulate, simulate_realistically
 
     open_device("cpu")
-    model = load_model(path)
+    model = load_model(path).adapted(asked)
+    if args.scene:
+        model = model.with_scene(scene)
+        scene, starts = model.scene, read_starts(args.starts, model.scene, args.absent)
     model.check_label(args.label)
     options = Options(shield=not args.no_shield, recovery=not args.no_recovery, seed=args.seed)
     play = simulate_realistically if args.realistic else simulate

@@ -8,6 +8,7 @@ import time
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ppd_ros.cli.arguments import add_adaptation
 from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ LINE_PERIOD = 2.0  # s between lines of progress where they cannot overwrite eac
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("label", nargs="?", help="the layout; by default the node's `label`")
+    add_adaptation(parser)
     parser.add_argument("--namespace", default="", help="the node's namespace")
     parser.add_argument(
         "--wait", type=float, default=15.0, metavar="S", help="for the node to be ready (15 s)"
@@ -37,6 +39,10 @@ def run(args: argparse.Namespace) -> int:
         remote.find(args.wait)
         if args.label is not None:
             remote.set("label", args.label)
+        adaptation = {name: getattr(args, name) for name in ("use", "spare", "move")}
+        if args.label is not None or any(adaptation.values()):  # the last request's must not stay
+            for name, value in adaptation.items():
+                remote.set(name, value)
         return 0 if tidy(remote, args.wait).word == "tidy" else 1
 
 

@@ -10,16 +10,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ppd_ros.cli.arguments import add_device, open_device, positive, seed
+from ppd_ros.errors import PpdError
 
 if TYPE_CHECKING:
+    from ppd_ros.scene.scene import Layouts, Scene
     from ppd_ros.training.checks import Check
 
 WRAPPING_UP = 4.0  # s kept for starting Python, drawing the curves and leaving
+MODEL = ".safetensors"
+MOST_LISTED = 10  # sets of objects that examples leave out
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("scene", type=Path, help="the room and its objects, as YAML")
-    parser.add_argument("layouts", type=Path, help="CSV: layout,label,object,x,y,yaw")
+    parser.add_argument("scene", type=Path, help="the room and its objects, as YAML; or a model")
+    parser.add_argument(
+        "layouts", type=Path, nargs="?", help="CSV: layout,label,object,x,y,yaw; or a model"
+    )
     parser.add_argument("--out", type=Path, required=True, help="the model file")
     parser.add_argument(
         "--minutes",
@@ -38,16 +44,15 @@ def run(args: argparse.Namespace) -> int:
     until = time.monotonic() + 60 * (args.minutes or math.inf) - WRAPPING_UP
 
     from ppd_ros.scene.output import check_output
-    from ppd_ros.scene.scene_file import read_scene
-    from ppd_ros.scene.tables import read_layouts
     from ppd_ros.shipped import shipped
 
-    scene = read_scene(args.scene)
-    layouts = read_layouts(args.layouts, scene)
+    scene, layouts = _examples(args.scene, args.layouts)
     pretrained = args.steering or shipped("models/steering.safetensors")
     curves = args.out.with_name(f"{args.out.stem}.curves.png")
-    check_output(args.out, "model", [args.scene, args.layouts, pretrained])
+    check_output(args.out, "model", [args.scene, args.layouts or args.scene, pretrained])
     check_output(curves, "picture")
+    for line in _left_out(scene, layouts):
+        print(line, flush=True)
 
     from tqdm import tqdm
 
@@ -75,9 +80,41 @@ def run(args: argparse.Namespace) -> int:
     return 0
 
 
+def _examples(room: Path, file: Path | None) -> tuple[Scene, Layouts]:
+    """A model stands for its scene, for its examples, or alone for both."""
+    from ppd_ros.model.stored import stored_scene
+    from ppd_ros.scene.scene_file import read_scene
+    from ppd_ros.scene.tables import read_layouts
+
+    scene = stored_scene(room) if room.suffix == MODEL else read_scene(room)
+    if (file or room).suffix == MODEL:
+        from ppd_ros.model.file import load_model
+
+        return scene, load_model(file or room).examples.of(scene)
+    if not file:
+        raise PpdError(f"{room}: give its examples too: ppd train {room} LAYOUTS.csv --out MODEL")
+    return scene, read_layouts(file, scene)
+
+
+def _left_out(scene: Scene, layouts: Layouts) -> list[str]:
+    import numpy as np
+
+    from ppd_ros.scene.text import listed
+
+    found: dict[str, list[str]] = {}
+    for name, missing in zip(layouts.ids, np.isnan(layouts.poses[..., 0]), strict=True):
+        if missing.any():
+            found.setdefault(listed(np.array(scene.names)[missing].tolist()), []).append(name)
+    lines = [f"Missing from layout {listed(ids)}: {names}." for names, ids in found.items()]
+    return lines[:MOST_LISTED] + ["Other layouts leave objects out too."] * (
+        len(lines) > MOST_LISTED
+    )
+
+
 def _command(args: argparse.Namespace) -> str:
     """Without folders, which say nothing on another machine."""
-    words = ["ppd train", args.scene.name, args.layouts.name, f"--out {args.out.name}"]
+    files = [file.name for file in (args.scene, args.layouts) if file]
+    words = ["ppd train", *files, f"--out {args.out.name}"]
     options = {"minutes": args.minutes, "seed": args.seed, "recipe": args.recipe}
     options["steering"] = args.steering and args.steering.name
     return " ".join(

@@ -25,10 +25,11 @@ from ppd_ros.navigation.obstructions import choose
 from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.simulator import Simulator
-from ppd_ros.physics.world import DRIVEN
+from ppd_ros.physics.world import ABSENT, DRIVEN
 from ppd_ros.safety import shaping
 from ppd_ros.safety.clearances import Clearances
 from ppd_ros.safety.shield import Allowance, Shield
+from ppd_ros.scene.adaptation import Adaptation
 
 MATCH_EVERY = 0.5  # s
 CHANGED = 0.01  # m/s or rad/s by which the shield must change a command for it to be counted
@@ -79,8 +80,10 @@ class Controller:
 
     @property
     def places(self) -> np.ndarray:
-        """(runs, objects, 3)"""
-        return self._bodies.in_frame(self._pilot.places.poses)
+        """(runs, objects, 3); NaN for an object that is absent."""
+        bodies = self._bodies
+        absent = bodies.duties[:, : bodies.count, None] == ABSENT
+        return np.where(absent, np.nan, bodies.in_frame(self._pilot.places.poses))
 
     def routes(self, run: int) -> list[np.ndarray]:
         """Each object's way round the walls to its place, as points (points, 2)."""
@@ -96,9 +99,11 @@ class Controller:
         label: str | None = None,
         absent: Collection[str] = (),
         pinned: Collection[str] = (),
+        asked: Adaptation | None = None,
     ) -> None:
         """Begins a run from each of `poses` (runs, objects, 3)."""
         model, bodies, pilot = self._model, self._bodies, self._pilot
+        model = model if asked is None else model.adapted(asked)
         model.check_label(label)
         away = model.scene.mask(absent)
         poses, fixed = np.where(away[:, None], np.nan, poses), model.scene.mask(pinned) & ~away

@@ -105,12 +105,13 @@ class _Player:
 
 def _replay_run(player: _Player, model: Model, span: Span, ended: np.ndarray) -> Replayed:
     supervisor, request = player.supervisor, player.recording.request_at(span.begin)
+    model = model.adapted(request.adaptation(model.scene))
     # Left to itself the model would draw a label, and nothing could be compared.
     ended = np.where(np.isin(model.scene.names, request.absent)[:, None], np.nan, ended)
     label = (
         request.label or model.judge(ended, None, np.isin(model.scene.names, request.pinned)).label
     )
-    supervisor.ask(label, request.absent, request.pinned)
+    supervisor.ask(label, request.absent, request.pinned, model.asked)
     now = 0.0
     for now, sent in player.until(span.begin):
         supervisor.step(now, sent)

@@ -95,10 +95,11 @@ def _score(
     motion = resample(tracks, span.begin, span.end)
     final = motion.mean(slice(-LAST, None))
     ignored = np.isin(scene.names, [*request.absent, *request.pinned])
-    verdict = model.judge(final, request.label or None, ignored)
     # As for the node, an object that is said to be absent but is seen in the room can be hit.
     inside = shapely.intersects_xy(scene.floor, *motion.mean(slice(None))[:, :2].T)
     absent = np.isin(scene.names, request.absent) & ~inside
+    judged = np.where(absent[:, None], np.nan, final)
+    verdict = model.adapted(request.adaptation(scene)).judge(judged, request.label or None, ignored)
     poses = np.where(absent[:, None], np.nan, motion.poses)
     visible = np.where(motion.seen[..., None], poses, np.nan)
     clearance = least_gap(scene, _while_moving(visible, motion))

@@ -38,6 +38,7 @@ def find_spans(recording: Recording, tracks: Sequence[CleanTrack], model: Model)
     else:
         request = recording.wiring.parameters.node
         ignored = np.isin(recording.scene.names, [*request.absent, *request.pinned])
+        model = model.adapted(request.adaptation(model.scene))
 
         def is_tidy(poses: np.ndarray) -> bool:
             return model.judge(poses, ignored=ignored).tidy

@@ -6,7 +6,8 @@ Within a family every example lists its places in one order, so that examples ca
 from __future__ import annotations
 
 import itertools
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
+from ppd_ros.layouts.examples import rows_for
 from ppd_ros.scene.poses import difference, sizes
 from ppd_ros.scene.scene import Layouts, Scene
 
@@ -28,17 +30,26 @@ NOISE = 0.25  # tolerances; smaller variation is put down to the hand that place
 ROUGH = 0.8  # tolerances
 MOST_KEPT = 200  # examples of a family, spread evenly over it
 MOST_COMPONENTS = 8  # in which a family may vary
+NOWHERE = 1e4  # m to a place that is NaN
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Arrangement:
     """Its layouts are `mean + code @ components`, for blends of neighbouring rows of `codes`."""
 
     label: str
     count: int  # of examples; 0 for one that is tidy as it stands, but too rough to aim for
-    mean: np.ndarray  # (objects, 3)
-    components: np.ndarray  # (components, objects, 3); one unit of a code is one standard deviation
+    kinds: tuple[str, ...]  # the type that each place is for
+    mean: np.ndarray  # (places, 3); NaN in a row that only an absent object can have
+    components: np.ndarray  # (components, places, 3); one unit of a code is one standard deviation
     codes: np.ndarray  # (examples kept, components)
+    q: np.ndarray  # (2, components): the mean and the spread of the codes of messes
+
+    @classmethod
+    def of(cls, label: str, count: int, kinds: Sequence[str], layout: np.ndarray) -> Arrangement:
+        """The arrangement that is just one layout."""
+        nothing = np.empty((2, 0))
+        return cls(label, count, tuple(kinds), layout, layout[None][:0], nothing[:1], nothing)
 
     def layout(self, code: np.ndarray) -> np.ndarray:
         return self.mean + np.tensordot(code, self.components, axes=1)
@@ -47,18 +58,42 @@ class Arrangement:
     def varies(self) -> bool:
         return bool(len(self.components))
 
+    @cached_property
+    def usual(self) -> np.ndarray:
+        """Its layout that is nearest to the mean."""
+        return self.layout(self.tidied(np.zeros(len(self.components))))
+
+    def only(self, rows: np.ndarray) -> Arrangement:
+        kinds = tuple(np.array(self.kinds)[rows].tolist())
+        return replace(self, kinds=kinds, mean=self.mean[rows], components=self.components[:, rows])
+
+    def with_places(self, kinds: Sequence[str], places: np.ndarray) -> Arrangement:
+        """With more places, which do not vary."""
+        components = np.pad(self.components, [(0, 0), (0, len(places)), (0, 0)])
+        mean = np.vstack([self.mean, places])
+        return replace(self, kinds=(*self.kinds, *kinds), mean=mean, components=components)
+
+    def in_order(self, kinds: tuple[str, ...]) -> Arrangement:
+        """With a row for each of `kinds`, which is NaN where the places have run out."""
+        if kinds == self.kinds:
+            return self
+        padded = self.with_places([""], np.full((1, 3), np.nan))
+        return replace(padded.only(rows_for(self.kinds, kinds)), kinds=kinds)
+
     def guesses(self, scene: Scene, poses: np.ndarray) -> np.ndarray:
         """The example with most places near objects, and the one with the nearest centre.
 
         Strays mislead the second. A grid misleads the first, as it fits itself one row along.
         """
-        origin = self.mean[0, :2]
+        if not self.varies:
+            return self.codes[:1]
+        origin = scene.bounds[0]
         layouts = (self.layout(self.codes)[..., :2] - origin).astype(np.float32)
         points, misfit = poses[:, :2] - origin, np.zeros(len(layouts))
         for members in scene.groups.values():
             seen = points[members[np.isfinite(points[members, 0])]]
             x, y = np.moveaxis(seen[:: 1 + len(seen) // 32, None, None] - layouts[:, members], 3, 0)
-            misfit += np.log((x * x + y * y).min(axis=2) + 0.01).sum(axis=0)
+            misfit += np.log(np.fmin.reduce(x * x + y * y, axis=2) + 0.01).sum(axis=0)
         off_centre = np.linalg.norm(np.nansum(points - layouts, axis=1), axis=1)
         return self.codes[np.unique([misfit.argmin(), off_centre.argmin()])]
 
@@ -80,6 +115,8 @@ class Arrangement:
 
     def tidied(self, code: np.ndarray) -> np.ndarray:
         """The nearest blend of examples."""
+        if not self.varies:
+            return code
         codes = self._codes_near(code, np.zeros(2))
         return nearest_in_hull((codes - code).T) @ codes
 
@@ -91,7 +128,8 @@ class Arrangement:
     @cached_property
     def _shifts(self) -> np.ndarray:
         """How far [m] each component moves the layout as a whole: (components, 2)."""
-        return self.components[..., :2].mean(axis=1)
+        varying = self.components.any(axis=(0, 2))
+        return self.components[..., :2].sum(axis=1) / max(varying.sum(), 1)
 
     @cached_property
     def _outline(self) -> np.ndarray:
@@ -143,17 +181,33 @@ def nearest_order(
     order = np.arange(len(poses))
     for members in scene.groups.values():
         if len(members) > 1:
-            costs = np.nan_to_num(cdist(poses[members, :2], places[members, :2]) ** power)
+            apart = np.nan_to_num(cdist(poses[members, :2], places[members, :2]), nan=NOWHERE)
+            costs = apart**power * np.isfinite(poses[members, :1])
             order[members] = members[linear_sum_assignment(costs)[1]]
     return order
 
 
 def find_arrangements(scene: Scene, layouts: Layouts) -> list[Arrangement]:
     found = []
-    for label in dict.fromkeys(layouts.labels):
-        for family in _shapes(scene, layouts.poses[np.array(layouts.labels) == label]):
-            for part in _neighbourhoods(scene, family):
-                found += _summarise(scene, label, part)
+    for (label, kinds), examples in _by_places(scene, layouts).items():
+        slots = scene.slots(kinds)
+        for family in _shapes(slots, np.array(examples)):
+            for part in _neighbourhoods(slots, family):
+                found += _summarise(slots, label, part)
+    return found
+
+
+def _by_places(scene: Scene, layouts: Layouts) -> dict[tuple[str, tuple[str, ...]], list]:
+    """The examples of each label and list of types, without the objects that they leave out."""
+    found: dict[tuple[str, tuple[str, ...]], list[np.ndarray]] = {}
+    kinds = np.array(scene.kinds, object)
+    for label, example in zip(layouts.labels, layouts.poses, strict=True):
+        example = example.copy()
+        for members in scene.groups.values():  # which of like objects is left out does not matter
+            order = np.isnan(example[members, 0]).argsort(kind="stable")
+            example[members] = example[members[order]]
+        rows = np.isfinite(example[:, 0])
+        found.setdefault((label, tuple(kinds[rows])), []).append(example[rows])
     return found
 
 
@@ -231,15 +285,10 @@ def _summarise(scene: Scene, label: str, family: np.ndarray) -> list[Arrangement
     real = np.flatnonzero(np.abs(components).max(axis=1) > NOISE)[:MOST_COMPONENTS]
     codes = codes[:, real] * np.sqrt(len(family))
     components = components[real].reshape(len(real), *mean.shape) * scale
-    whole = Arrangement(label, len(family), mean, components, _thinned(codes))
+    q = np.repeat([[0.0], [1.0]], len(real), axis=1)
+    whole = Arrangement(label, len(family), scene.kinds, mean, components, _thinned(codes), q)
     rough = sizes((family - whole.layout(codes)) / scale).max(axis=(1, 2)) > ROUGH
-    return [
-        whole,
-        *(
-            Arrangement(label, 0, each, components[:0], codes[:1, :0])
-            for each in family[rough][:MOST_KEPT]
-        ),
-    ]
+    return [whole, *(Arrangement.of(label, 0, scene.kinds, e) for e in family[rough][:MOST_KEPT])]
 
 
 def _thinned(codes: np.ndarray) -> np.ndarray:

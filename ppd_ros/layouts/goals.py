@@ -8,9 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppd_ros.errors import PpdError
+from ppd_ros.layouts.adapting import without_surplus
 from ppd_ros.layouts.arrangements import Arrangement, errors, nearest_order, tolerances
-from ppd_ros.layouts.judge import Family, Verdict, judge
+from ppd_ros.layouts.judge import Verdict, judge
 from ppd_ros.layouts.repertoire import Repertoire
+from ppd_ros.layouts.shifting import fly
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
@@ -27,7 +29,7 @@ FRESH_DRAWS = 4  # after which draws are examples themselves
 @dataclass(frozen=True)
 class Goal:
     label: str
-    places: np.ndarray  # (objects, 3), each object's place in its row
+    places: np.ndarray  # (objects, 3), each object's place in its row; NaN if it needs none
     settled: np.ndarray  # (objects,): those that stand at their places already, and keep them
 
 
@@ -41,6 +43,9 @@ def goals(
     """Layouts free of overlap: the one that the room is close to, then samples from M."""
     scene, seen = known.scene, np.isfinite(poses[:, 0])
     pinned = np.zeros_like(seen) if pinned is None else pinned
+    for kind, count in known.asked.use:
+        if count > (there := (seen & (np.array(scene.kinds) == kind)).sum()):
+            raise PpdError(f"use: {kind}={count}, but only {there} are in the room")
     nearest, free = known.judge(poses, label, ignored=pinned), seen & ~pinned
     if nearest.tidy or (_is_close(scene, nearest, free) and _fits(scene, nearest.places, free)):
         yield Goal(nearest.label, nearest.places, free & (nearest.excess <= SETTLED))
@@ -49,14 +54,18 @@ def goals(
         if _fits(scene, places, seen):
             yield Goal(anchored.label, places, pinned)
     found = False
-    for draw, which in enumerate(_draws(known, poses, rng, label)):
-        each = known.families[which]
-        layout = known.draw(which, poses, rng, min(1, draw / FRESH_DRAWS))
+    for draw, each in enumerate(_draws(scene, known.fitted(seen, label, aimed=True), poses, rng)):
+        # A mess always flies to the same code, so later draws are moved toward an example.
+        code = fly(scene, each, poses)
+        code = code + (rng.choice(each.codes) - code) * min(1, draw / FRESH_DRAWS)
+        layout = each.layout(each.tidied(code))
         places, settled = _around_settled(
             scene, each, layout, np.where(free[:, None], poses, np.nan)
         )
         if not settled.any():
             places = layout[nearest_order(scene, poses, layout)]
+        if not (seen.all() or (pinned.any() and draw)):  # what is pinned may cover those in front
+            places, settled = _fewer(scene, places, settled, poses)
         if find_overlap(scene, places) is None and judge(scene, [each], layout).tidy:
             found = True
             yield Goal(each.label, places, settled)
@@ -65,7 +74,7 @@ def goals(
 
 
 def _around_settled(
-    scene: Scene, each: Family, layout: np.ndarray, poses: np.ndarray
+    scene: Scene, each: Arrangement, layout: np.ndarray, poses: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """`layout`, shifted to suit the objects that stand at its places already; and those objects."""
     places = layout[nearest_order(scene, poses, layout, power=0.5)]
@@ -89,23 +98,29 @@ def _fits(scene: Scene, places: np.ndarray, present: np.ndarray) -> bool:
     return find_overlap(scene, np.where(present[:, None], places, np.nan)) is None
 
 
+def _fewer(
+    scene: Scene, places: np.ndarray, settled: np.ndarray, poses: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """With no more places than objects, so that those that are absent leave no holes."""
+    kept = without_surplus(scene, places, np.isfinite(poses[:, 0]))
+    settled = settled & np.isfinite(kept[:, 0])
+    order = nearest_order(scene, poses, kept, power=0.5)
+    return kept[order], settled & (order == np.arange(len(order)))
+
+
 def _draws(
-    known: Repertoire, poses: np.ndarray, rng: np.random.Generator, label: str | None
-) -> list[int]:
-    """Families as often as the examples show them. The first is its label's nearest."""
-    choices = [k for k in known.labelled(label) if known.families[k].count]
-    counts = np.array([known.families[k].count for k in choices])
-    draws = rng.choice(choices, MOST_DRAWS, p=counts / counts.sum()).tolist()
-    if drawn := known.families[draws[0]].label:
-        draws[0] = min(
-            set(choices) & set(known.labelled(drawn)),
-            key=lambda k: _effort(known.scene, known.families[k], poses),
-        )
+    scene: Scene, choices: list[Arrangement], poses: np.ndarray, rng: np.random.Generator
+) -> list[Arrangement]:
+    """Arrangements as often as the examples show them. The first is its label's nearest."""
+    counts = np.array([each.count for each in choices])
+    draws = [choices[k] for k in rng.choice(len(choices), MOST_DRAWS, p=counts / counts.sum())]
+    if label := draws[0].label:
+        own = [each for each in choices if each.label == label]
+        draws[0] = min(own, key=lambda each: _effort(scene, each.mean, poses))
     return draws
 
 
-def _effort(scene: Scene, each: Family, poses: np.ndarray) -> float:
-    """Grows with the time that it takes from `poses` to the family."""
-    near = each.mean if isinstance(each, Arrangement) else each.layout(*each.guesses(scene, poses))
-    error = errors(scene, poses, near[nearest_order(scene, poses, near)])
+def _effort(scene: Scene, layout: np.ndarray, poses: np.ndarray) -> float:
+    """Grows with the time that it takes from `poses` to `layout`."""
+    error = errors(scene, poses, layout[nearest_order(scene, poses, layout)])
     return float(np.nansum(np.abs(error / scene.top_speeds) ** SLOWEST))

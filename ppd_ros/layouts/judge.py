@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from ppd_ros.layouts.arrangements import Arrangement, errors, nearest_order, tolerances
-from ppd_ros.layouts.free_arrangements import FreeArrangement
 from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 
@@ -16,8 +15,6 @@ REFINEMENTS = 4  # rounds of matching objects to places, then fitting the layout
 SHORTLIST = 8  # guesses that are fitted closely, of those that look nearest
 LOST = (0.8, 0.9)  # m and rad; a guess that misses most objects by this is not worth refining
 STRAY = 3.0  # tolerances; an object farther off has little weight in where the layout is
-
-Family = Arrangement | FreeArrangement
 
 
 @dataclass(frozen=True)
@@ -30,9 +27,9 @@ class Verdict:
     excess: np.ndarray  # (objects,): the larger of the two, in tolerances
 
 
-def judge(scene: Scene, families: Sequence[Family], poses: np.ndarray) -> Verdict:
+def judge(scene: Scene, known: Sequence[Arrangement], poses: np.ndarray) -> Verdict:
     """Compares `poses` with the nearest layout. Objects whose pose is NaN are left out."""
-    starts = [(each, code) for each in families for code in each.guesses(scene, poses)]
+    starts = [(each, code) for each in known for code in each.guesses(scene, poses)]
     if len(starts) > SHORTLIST:
         starts.sort(key=lambda start: _misfit(scene, poses, start[0].layout(start[1])))
     verdicts = [_fit(scene, each, poses, code) for each, code in starts[:SHORTLIST]]
@@ -44,7 +41,7 @@ def _misfit(scene: Scene, poses: np.ndarray, layout: np.ndarray) -> float:
     return float(np.log1p(np.nansum(np.square(error), axis=1)).sum())
 
 
-def _fit(scene: Scene, each: Family, poses: np.ndarray, code: np.ndarray) -> Verdict:
+def _fit(scene: Scene, each: Arrangement, poses: np.ndarray, code: np.ndarray) -> Verdict:
     scale, seen = tolerances(scene), np.isfinite(poses[:, 0])
     for refinement in range(REFINEMENTS + 1):
         layout = each.layout(code)

@@ -1,72 +1,111 @@
-"""All the layouts that one room has been taught."""
+"""All the layouts that one room has been taught, fitted to the objects that are in it."""
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
 
 from ppd_ros.errors import PpdError
+from ppd_ros.layouts.adapting import adapt
 from ppd_ros.layouts.arrangements import Arrangement
-from ppd_ros.layouts.destination import DestinationNetwork, encode
-from ppd_ros.layouts.free_arrangements import FreeArrangement
-from ppd_ros.layouts.judge import Family, Verdict, judge
-from ppd_ros.layouts.placement import PlacementNetwork
+from ppd_ros.layouts.examples import Examples
+from ppd_ros.layouts.judge import Verdict, judge
+from ppd_ros.scene.adaptation import AS_TAUGHT, Adaptation
 from ppd_ros.scene.scene import Scene
+
+MOST_ADAPTED, MOST_TRIED = 8, 40  # arrangements of one label; each may need parking places
 
 
 @dataclass(frozen=True, eq=False)
 class Repertoire:
     scene: Scene
+    examples: Examples
     arrangements: tuple[Arrangement, ...]
-    destination: DestinationNetwork
-    free_arrangements: tuple[FreeArrangement, ...] = ()
-    placers: tuple[PlacementNetwork, ...] = ()  # one for each of those
-
-    @property
-    def families(self) -> tuple[Family, ...]:
-        return (*self.arrangements, *self.free_arrangements)
+    asked: Adaptation = AS_TAUGHT
 
     @property
     def example(self) -> np.ndarray:
-        """Some tidy layout."""
-        return self.families[0].layout(self.families[0].codes[0])
+        """Some tidy layout of all the scene's objects."""
+        first = self.fitted(np.ones(len(self.scene.names), bool))[0]
+        return first.layout(first.codes[0])
 
     @property
     def labels(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(each.label for each in self.families if each.label))
+        return tuple(dict.fromkeys(each.label for each in self.arrangements if each.label))
 
     def judge(
         self, poses: np.ndarray, label: str | None = None, ignored: np.ndarray | None = None
     ) -> Verdict:
-        """Whether the room is tidy. Objects that are `ignored`, or NaN, are left out."""
+        """Whether the room is tidy. NaN objects are absent; `ignored` ones may stand anywhere."""
+        known = self.fitted(np.isfinite(poses[:, 0]), label)
         if ignored is not None:
             poses = np.where(ignored[:, None], np.nan, poses)
-        return judge(self.scene, [self.families[k] for k in self.labelled(label)], poses)
+        return judge(self.scene, known, poses)
 
-    def draw(
-        self, which: int, poses: np.ndarray, rng: np.random.Generator, toward: float
-    ) -> np.ndarray:
-        """The layout of family `which` that M flies to from `poses`.
-
-        A mess always flies to the same one, so it can be moved some share `toward` an example.
-        """
-        each = self.families[which]
-        if isinstance(each, Arrangement):
-            code = self.destination.sample(which, encode(self.scene, each, poses))[
-                : len(each.components)
-            ]
-        else:
-            placer = self.placers[which - len(self.arrangements)]
-            code = placer.sample(each.guesses(self.scene, poses)[0])
-        code += (rng.choice(each.codes) - code) * toward
-        return each.layout(each.tidied(code))
-
-    def labelled(self, label: str | None) -> list[int]:
-        """The indices of the families with `label`; of all, if there is none."""
+    def labelled(self, label: str | None) -> list[Arrangement]:
+        """The arrangements with `label`; all, if there is none."""
         wanted = (label or "").strip().casefold()
-        found = [k for k, each in enumerate(self.families) if wanted in ("", each.label.casefold())]
+        if found := [each for each in self.arrangements if wanted in ("", each.label.casefold())]:
+            return found
+        known = ", ".join(self.labels) or "none, since its examples had no labels"
+        raise PpdError(f"the model has no label {label!r}; it knows {known}")
+
+    def fitted(
+        self, present: np.ndarray, label: str | None = None, aimed: bool = False
+    ) -> list[Arrangement]:
+        """Arrangements with row k for the type of object k, and a place for each one `present`.
+
+        Those that are `aimed` for are the best of them. If none fits, the error says why.
+        """
+        by_label: dict[str, list[Arrangement]] = {}
+        for each in self.labelled(label):
+            by_label.setdefault(each.label, []).append(each)
+        if (store := self._store) and len(by_label) > 1:
+            del by_label[store.label]
+        kinds, found, refusals = tuple(np.array(self.scene.kinds)[present].tolist()), [], []
+        for name, own in by_label.items():
+            try:
+                found += self._adapted(self._suited(own, kinds, aimed), kinds)
+            except PpdError as error:
+                refusals.append(f"{f'the layout {name}'.strip()} does not fit: {error}")
         if not found:
-            known = ", ".join(self.labels) or "none, since its examples had no labels"
-            raise PpdError(f"the model has no label {label!r}; it knows {known}")
+            raise PpdError("; ".join(refusals[:3]))
+        return found
+
+    @property
+    def _store(self) -> Arrangement | None:
+        if not self.asked.spare:
+            return None
+        return max(self.labelled(self.asked.spare), key=lambda each: (len(each.kinds), each.count))
+
+    def _suited(
+        self, own: list[Arrangement], present: tuple[str, ...], aimed: bool
+    ) -> list[Arrangement]:
+        """Those that leave fewest objects over. The best have just enough places, or else most."""
+        wanted = Counter({**Counter(present), **dict(self.asked.use)})
+        misfits = {}
+        for kinds in {each.kinds for each in own}:
+            places = Counter(kinds)
+            size = -len(kinds) if places - wanted else -np.inf
+            misfits[kinds] = (wanted - places).total(), size if aimed else 0
+        own = [each for each in own if each.count or not aimed]
+        least = min(misfits[each.kinds] for each in own)
+        return [each for each in own if misfits[each.kinds] == least]
+
+    def _adapted(self, own: list[Arrangement], present: tuple[str, ...]) -> list[Arrangement]:
+        fewest, most = Counter(present), Counter(self.scene.kinds)
+        plain = {k for k in {each.kinds for each in own} if fewest <= Counter(k) <= most}
+        if not self.asked and all(each.kinds in plain for each in own):
+            return [each.in_order(self.scene.kinds) for each in own]
+        found, refusals = list[Arrangement](), []
+        for each in sorted(own, key=lambda each: -each.count)[:MOST_TRIED]:
+            if each.count and len(found) < MOST_ADAPTED:
+                try:
+                    found.append(adapt(self.scene, each, present, self.asked, self._store))
+                except PpdError as error:
+                    refusals.append(error)
+        if not found:
+            raise refusals[0]
         return found

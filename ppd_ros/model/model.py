@@ -11,6 +11,7 @@ from ppd_ros.layouts.goals import Goal, goals
 from ppd_ros.layouts.repertoire import Repertoire
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import SteeringNetwork
+from ppd_ros.scene.adaptation import Adaptation
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.scene import Scene
 
@@ -27,28 +28,36 @@ class Model(Repertoire):
                 f"a model of the poster's recipe cannot be asked for a label, as {label!r}"
             )
 
+    def adapted(self, asked: Adaptation) -> Model:
+        """The same model, which draws and judges layouts as `asked`."""
+        self.labelled(asked.spare)
+        if asked and isinstance(self.steering, PosterNetwork):
+            raise PpdError("a model of the poster's recipe takes no use, spare or move")
+        return replace(self, asked=asked)
+
     def sample(self, poses: np.ndarray, rng: np.random.Generator, label: str | None = None) -> Goal:
         """The layout that a run from `poses` goes to."""
         return next(goals(self, poses, rng, label))
 
     def with_scene(self, scene: Scene) -> Model:
-        """The same model under `scene`'s limits, obstacles and calibration."""
+        """The same model under `scene`'s objects, limits, obstacles and calibration."""
         if scene.frame != self.scene.frame:
             raise PpdError(
                 f"the scene's frame is {scene.frame}, the model's {self.scene.frame}; retrain"
             )
-        if set(scene.names) != set(self.scene.names):
-            odd = ", ".join(sorted(set(scene.names) ^ set(self.scene.names)))
-            raise PpdError(f"the scene and the model do not both have {odd}; retrain")
-        order = [scene.names.index(name) for name in self.scene.names]
-        types = tuple(scene.types[k] for k in order)
-        responses = tuple(scene.responses[k] for k in order)
-        scene = replace(scene, names=self.scene.names, types=types, responses=responses)
-        for name, new, old in zip(scene.names, scene.types, self.scene.types, strict=True):
-            if (new.name, new.symmetry) != (old.name, old.symmetry):
-                raise PpdError(f"the scene changes the type or symmetry of {name}; retrain")
-        for label in dict.fromkeys(each.label for each in self.families):
-            own = [each for each in self.families if each.label == label]
+        if set(scene.names) == set(self.scene.names):
+            order = [scene.names.index(name) for name in self.scene.names]
+            types = tuple(scene.types[k] for k in order)
+            responses = tuple(scene.responses[k] for k in order)
+            scene = replace(scene, names=self.scene.names, types=types, responses=responses)
+        if scene.kinds != self.scene.kinds and isinstance(self.steering, PosterNetwork):
+            raise PpdError("a model of the poster's recipe takes no other objects; retrain")
+        symmetries = {kind.name: kind.symmetry for kind in self.scene.groups}
+        for name, kind in zip(scene.names, scene.types, strict=True):
+            if symmetries.get(kind.name) != kind.symmetry:
+                raise PpdError(f"the model does not know the type or symmetry of {name}; retrain")
+        for label in dict.fromkeys(each.label for each in self.arrangements):
+            own = [each.in_order(scene.kinds) for each in self.arrangements if each.label == label]
             layouts = [layout for each in own for layout in each.layout(each.codes)]
             if all(find_overlap(scene, layout) for layout in layouts):
                 overlap = find_overlap(scene, layouts[0])

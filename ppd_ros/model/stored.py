@@ -12,7 +12,7 @@ from ppd_ros.errors import PpdError
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.scene_file import scene_from_text
 
-FORMAT = 1
+FORMAT = 2
 KEY = "ppd_ros"  # the one metadata entry, in JSON
 
 
@@ -25,8 +25,8 @@ def read_description(path: Path) -> dict[str, Any]:
         raise PpdError(f"{path}: cannot read the model: {error}") from error
     except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise PpdError(f"{path} is not a whole model; `ppd train` writes one") from error
-    if found != FORMAT:
-        raise PpdError(f"{path} has model format {found}, but this version reads {FORMAT}")
+    if found not in (1, FORMAT):
+        raise PpdError(f"{path} has model format {found}, but this version reads 1 to {FORMAT}")
     return description
 
 

@@ -17,7 +17,7 @@ from ppd_ros.scene.scene import ObjectType, Scene
 @dataclass(frozen=True)
 class Choice:
     goal: Goal
-    taken: np.ndarray  # (objects,): the places that a pinned object stands on
+    taken: np.ndarray  # (objects,): the places that a pinned object stands on, or that are NaN
     obstruction: str  # why the goal cannot be reached, if that is plain already
 
 
@@ -34,8 +34,8 @@ def choose(
     for goal in goals(known, poses, rng, label, pinned):
         # An object that stands at its place already shows that the place can be had.
         covering = np.where(goal.settled & driven, -1, _covering(scene, poses, pinned, goal.places))
-        taken = covering >= 0
-        obstruction = _too_few_places(scene, driven, covering) or _cut_off(
+        taken = (covering >= 0) | np.isnan(goal.places[:, 0])
+        obstruction = _too_few_places(scene, driven, covering, taken) or _cut_off(
             scene, poses, pinned, driven, np.where(taken[:, None], np.nan, goal.places)
         )
         choice = Choice(goal, taken, obstruction)
@@ -53,6 +53,7 @@ def _covering(
     result = np.full(len(places), -1)
     for index in np.flatnonzero(pinned):
         for kind, members in scene.groups.items():
+            members = members[np.isfinite(places[members, 0])]
             for part, other in _meeting(kind, scene.types[index]):
                 gaps = shapely.distance(part.core(places[members]), other.core(poses[index]))
                 result[members[gaps - part.radius - other.radius <= 0]] = index
@@ -63,10 +64,12 @@ def _meeting(kind: ObjectType, other: ObjectType) -> list[tuple[Part, Part]]:
     return [(a, b) for a in kind.footprint.parts for b in other.footprint.parts if a.meets(b)]
 
 
-def _too_few_places(scene: Scene, driven: np.ndarray, covering: np.ndarray) -> str:
+def _too_few_places(
+    scene: Scene, driven: np.ndarray, covering: np.ndarray, lost: np.ndarray
+) -> str:
     for members in scene.groups.values():
         movers, taken = members[driven[members]], members[covering[members] >= 0]
-        if len(movers) > len(members) - len(taken):
+        if len(movers) > (~lost[members]).sum():
             waiting = next((k for k in taken if driven[k]), movers[0])
             names = ", ".join(scene.names[k] for k in np.unique(covering[taken]))
             return f"{scene.names[waiting]} has no free place: {names} (pinned) is in its way"

@@ -148,8 +148,7 @@ class TidyNode:
             if miswired := self._miswired():
                 raise PpdError(miswired)
         self._check_guard()
-        settings = self._settings
-        self._supervisor.ask(settings.label, settings.absent, settings.pinned)
+        self._ask(self._settings, starting=True)
         answer = self._supervisor.start(ros_time(self._node))
         self._beat()
         self._state.publish(self._supervisor.state, again=True)
@@ -194,10 +193,11 @@ class TidyNode:
         self._record_parameters(values)
         return SetParametersResult(successful=True)
 
-    def _ask(self, settings: NodeSettings) -> None:
+    def _ask(self, settings: NodeSettings, starting: bool = False) -> None:
         """A label that the model lacks may be one to capture under; `start` refuses it then."""
-        label = None if settings.layouts_file else settings.label
-        self._supervisor.ask(label, settings.absent, settings.pinned)
+        label = None if settings.layouts_file and not starting else settings.label
+        adaptation = settings.adaptation(self._supervisor.scene)
+        self._supervisor.ask(label, settings.absent, settings.pinned, adaptation)
 
     def _record_parameters(self, changed: dict[str, Any]) -> None:
         text = json.dumps(given_parameters(self._node) | changed, default=list)

@@ -18,11 +18,12 @@ MISTAKEN_SCALES = {"millimetres": 1000.0, "centimetres": 100.0}
 
 
 def arrangements(
-    table: Table, key: str, scene: Scene, absent: np.ndarray | bool = False
+    table: Table, key: str, scene: Scene, absent: np.ndarray | bool = False, whole: bool = True
 ) -> np.ndarray:
-    """The poses (arrangements, objects, 3) for each value of the column `key`, complete and valid.
+    """The poses (arrangements, objects, 3) for each value of the column `key`, checked.
 
-    Objects marked in `absent` need no rows, and come back as NaN.
+    Objects marked in `absent` need no rows, and come back as NaN. So does any object
+    without a row, unless the arrangements must be `whole`.
     """
     names, groups = table.words[key].values, table.words[key].codes
     if "" in names:
@@ -33,7 +34,7 @@ def arrangements(
     poses = gather(table, groups, scene)
     poses[:, ~needed] = np.nan
     missing = np.isnan(poses[..., 0]) & needed
-    if missing.any():
+    if whole and missing.any():
         group = int(np.argmax(missing.any(axis=1)))
         lacking = listed([scene.names[index] for index in np.flatnonzero(missing[group])])
         raise table.error(

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -62,6 +62,18 @@ class Scene:
         }
 
     @cached_property
+    def kinds(self) -> tuple[str, ...]:
+        """The name of each object's type."""
+        return tuple(kind.name for kind in self.types)
+
+    def slots(self, kinds: Iterable[str]) -> Scene:
+        """The same room with one nameless object for each of `kinds`."""
+        by_name = dict(zip(self.kinds, self.types, strict=True))
+        types = tuple(by_name[kind] for kind in kinds)
+        names = tuple(f"a place for {kind.name}" for kind in types)
+        return replace(self, names=names, types=types, responses=(Response(),) * len(types))
+
+    @cached_property
     def reach(self) -> np.ndarray:
         """The radius [m] that each object sweeps when it turns on the spot."""
         return np.array([kind.footprint.reach for kind in self.types])
@@ -94,4 +106,4 @@ class Layouts:
 
     ids: tuple[str, ...]
     labels: tuple[str, ...]  # one for each example; "" where it has none
-    poses: np.ndarray  # (examples, objects, 3)
+    poses: np.ndarray  # (examples, objects, 3); NaN for an object that is left out

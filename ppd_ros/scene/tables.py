@@ -44,7 +44,7 @@ def kind_of_table(path: str | Path) -> str:
 
 
 def read_layouts(path: str | Path, scene: Scene) -> Layouts:
-    """Tidy examples, each complete, on the floor and free of overlap."""
+    """Tidy examples, on the floor and free of overlap. An object that is left out is NaN."""
     table = read_table(path, ("layout", *POSE), ("label",), MAX_BYTES)
     return _layouts(_filled(table), scene)
 
@@ -101,15 +101,20 @@ def write_paths(path: str | Path, scene: Scene, runs: Mapping[str, Run]) -> None
                 file.write(_rows(f"{cell},{time:.5f}", templates, poses))
 
 
-def append_layout(path: str | Path, scene: Scene, label: str, poses: np.ndarray) -> str:
+def append_layout(
+    path: str | Path, scene: Scene, label: str, poses: np.ndarray, absent: Collection[str] = ()
+) -> str:
     """Add `poses` (objects, 3) to a layouts file, which need not exist, and return their id.
 
-    What the file holds stays byte for byte, and the new rows follow its dialect.
+    What the file holds stays byte for byte, and the new rows follow its dialect. Objects that
+    are `absent` get no rows.
     """
     label = to_word(label)
     if FORMULA.match(label):
         raise PpdError(f"{path}: {_formula('label', label)}")
-    if unseen := [scene.names[i] for i in np.flatnonzero(~np.isfinite(poses).all(axis=1))]:
+    away = scene.mask(absent)
+    poses = np.where(away[:, None], np.nan, poses)
+    if unseen := [scene.names[i] for i in np.flatnonzero(~np.isfinite(poses).all(axis=1) & ~away)]:
         raise PpdError(f"{path}: nothing added, as there is no pose for {listed(unseen)}")
     poses = np.column_stack([poses[:, :2], wrap(poses[:, 2])]).round(5)
     if overlap := find_overlap(scene, poses):
@@ -141,7 +146,7 @@ def _filled(table: Table) -> Table:
 
 
 def _layouts(table: Table, scene: Scene) -> Layouts:
-    poses = arrangements(table, "layout", scene)
+    poses = arrangements(table, "layout", scene, whole=False)
     ids = table.words["layout"]
     labels = [""] * len(ids.values)
     if column := table.words.get("label"):
@@ -192,7 +197,8 @@ def _continuation(
     for name, pose in zip(scene.names, poses, strict=True):
         numbers = [f"{value:.5f}".replace(".", "," if commas else ".") for value in pose]
         cells = dict(zip(("layout", "label", *POSE), (layout, label, name, *numbers), strict=True))
-        writer.writerow([cells.get(column, "") for column in header.names])
+        if np.isfinite(pose[0]):
+            writer.writerow([cells.get(column, "") for column in header.names])
     return text.getvalue().encode()
 
 

@@ -83,7 +83,7 @@ def simulate_realistically(
     """One run after another of all that the node does, in a room with delay, noise and lag."""
     settings = SupervisorSettings(recovery=options.recovery, seed=options.seed)
     supervisor = Supervisor(model.scene, model, settings)
-    supervisor.ask(label, tuple(absent), tuple(pinned))
+    supervisor.ask(label, tuple(absent), tuple(pinned), model.asked)
     assert supervisor.controller
     for k, start in enumerate(starts):
         poses = np.where(model.scene.mask(absent)[:, None], np.nan, start)

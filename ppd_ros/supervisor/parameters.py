@@ -9,13 +9,16 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ppd_ros.errors import PpdError
+from ppd_ros.scene.adaptation import Adaptation, read_adaptation
+from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.settings import check_settings, setting
 from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.supervisor.settings import SupervisorSettings
 
 Settings = TypeVar("Settings")
 
-CHANGEABLE = ("label", "absent", "pinned", "layouts_file")  # between runs; the rest are read-only
+# Between runs; the rest are read-only.
+CHANGEABLE = ("label", "absent", "pinned", "use", "spare", "move", "layouts_file")
 OWN_TO_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 DEAD_MAN_TIMEOUT = 0.3  # s; six messages of a joystick at its usual 20 Hz
 
@@ -29,6 +32,9 @@ class NodeSettings:
     label: str = setting("", "The layout to tidy to, and to capture under. Empty means any.")
     absent: tuple[str, ...] = setting((), "Objects that are not in the room.")
     pinned: tuple[str, ...] = setting((), "Objects that stay where they stand.")
+    use: str = setting("", "How many places to fill, as in seat=12,table=2. Empty means all.")
+    spare: str = setting("", "The label whose places take the other objects. Empty parks them.")
+    move: str = setting("", "DX,DY,TURN [m, m, rad] by which to move the layout.")
     layouts_file: str = setting("", "The CSV file that tidy/capture appends to.")
     record: str = setting("", "A new folder in which to record a bag.")
     people_topic: str = setting(
@@ -41,6 +47,9 @@ class NodeSettings:
         "tidy/dead_man",
         f"A Bool, repeated while held. Setting it makes dead_man_timeout {DEAD_MAN_TIMEOUT}.",
     )
+
+    def adaptation(self, scene: Scene) -> Adaptation:
+        return read_adaptation(scene, self.use, self.spare, self.move)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import shapely
@@ -12,6 +12,7 @@ from ppd_ros.control.controller import Controller
 from ppd_ros.control.sensed import Sensed
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
+from ppd_ros.scene.adaptation import Adaptation
 from ppd_ros.sensing.plausibility import impossible
 from ppd_ros.sensing.tracking import Tracker
 from ppd_ros.supervisor.bases import Bases
@@ -32,6 +33,7 @@ class Request:
     label: str | None
     absent: np.ndarray  # (objects,) bool
     pinned: np.ndarray  # (objects,) bool
+    adaptation: Adaptation
 
 
 class Tidying:
@@ -46,7 +48,8 @@ class Tidying:
         self.asked = self.request = request  # the second is amended by what is seen
         self.state = RunState("tidying", "starting")
         self.bases = Bases(model.scene.names, tracker, settings.patience)
-        self._model, self._controller, self._tracker = model, controller, tracker
+        self._model = model.adapted(request.adaptation)
+        self._controller, self._tracker = controller, tracker
         self._names, self._settings = model.scene.names, settings
         self._label = request.label
         self._attempts = 1
@@ -98,7 +101,7 @@ class Tidying:
             absent[index] = scene.floor.distance(spot) > scene.types[index].footprint.reach
         if (absent != self.request.absent).any():
             pinned = self.asked.pinned | (self.asked.absent & ~absent)
-            self.request, self._outdated = Request(self.asked.label, absent, pinned), True
+            self.request, self._outdated = replace(self.asked, absent=absent, pinned=pinned), True
 
     def _impossible(self) -> str:
         return impossible(self._model.scene, self._present(self._tracker.poses))
@@ -121,6 +124,7 @@ class Tidying:
             self._label,
             absent=tuple(names[self.request.absent].tolist()),
             pinned=tuple(names[self.request.pinned | self.bases.given_up].tolist()),
+            asked=self.request.adaptation,
         )
         self._label = self._controller.status[0].label or self._label
 

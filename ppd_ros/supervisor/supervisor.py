@@ -15,6 +15,7 @@ import numpy as np
 
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
+from ppd_ros.scene.adaptation import AS_TAUGHT, Adaptation
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import append_layout
 from ppd_ros.sensing.clocks import SteadyClock
@@ -121,12 +122,18 @@ class Supervisor:
         return emergency or interlocks.fault(now) or interlocks.dead_man(now)
 
     def ask(
-        self, label: str | None = None, absent: Sequence[str] = (), pinned: Sequence[str] = ()
+        self,
+        label: str | None = None,
+        absent: Sequence[str] = (),
+        pinned: Sequence[str] = (),
+        adaptation: Adaptation = AS_TAUGHT,
     ) -> None:
         """Sets what runs are to do, from the next `start` on."""
-        if label and self.model:
-            self.model.check_label(label)
-        request = Request(label or None, self.scene.mask(absent), self.scene.mask(pinned))
+        if self.model:
+            self.model.adapted(adaptation).check_label(label)
+        request = Request(
+            label or None, self.scene.mask(absent), self.scene.mask(pinned), adaptation
+        )
         if both := sorted({*absent} & {*pinned}):
             raise PpdError(f"{both[0]} is both absent and pinned; it can be only one")
         if request.absent.all():
@@ -172,14 +179,15 @@ class Supervisor:
             raise PpdError("a run is under way; stop it first")
         tracker, names = self.tracker, self.scene.names
         tracker.update(self._clock(now), running=False)
-        if unseen := describe(names, ~tracker.sound, tracker.problem) or describe(
-            names, tracker.doubt > 0, lambda _: "its pose may be frozen"
+        there = ~self._request.absent
+        if unseen := describe(names, there & ~tracker.sound, tracker.problem) or describe(
+            names, there & (tracker.doubt > 0), lambda _: "its pose may be frozen"
         ):
             raise PpdError(f"not every object is seen: {unseen}")
         poses, moving = tracker.average()
-        if moving.any():
-            raise PpdError(describe(names, moving, lambda _: "it is moving"))
-        return append_layout(path, self.scene, label, poses)
+        if (moving & there).any():
+            raise PpdError(describe(names, moving & there, lambda _: "it is moving"))
+        return append_layout(path, self.scene, label, poses, np.array(names)[~there].tolist())
 
     def step(self, now: float, sent: np.ndarray | None = None) -> Commands:
         """What to publish. A replay gives the commands (objects, 3) that were `sent` instead."""
@@ -275,7 +283,8 @@ class Supervisor:
         outcome, run = self._outcome, self._run
         if outcome and outcome.state.word == "tidy" and run and self.model:
             outcome.unseen = self._unseen(run.request)
-            if outcome.disturbed(now, self.model, self.tracker.poses, run.request):
+            model = self.model.adapted(run.request.adaptation)
+            if outcome.disturbed(now, model, self.tracker.poses, run.request):
                 self._outcome = None
         if self._outcome:
             return

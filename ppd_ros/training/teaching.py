@@ -14,8 +14,9 @@ import torch
 
 from ppd_ros.control.controller import Options
 from ppd_ros.layouts.arrangements import find_arrangements
-from ppd_ros.layouts.destination import DestinationNetwork
-from ppd_ros.layouts.placement import PlacementNetwork
+from ppd_ros.layouts.examples import Examples
+from ppd_ros.layouts.repertoire import Repertoire
+from ppd_ros.layouts.shifting import with_messes
 from ppd_ros.model.file import load_steering
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
@@ -23,8 +24,6 @@ from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.scene import Layouts, Scene
 from ppd_ros.simulation.messes import messes
 from ppd_ros.training.checks import Check, check
-from ppd_ros.training.destination import train_destination, train_placement
-from ppd_ros.training.freeing import free_where_possible
 from ppd_ros.training.poster import train_poster
 from ppd_ros.training.rooms import Room, realistic_bases
 from ppd_ros.training.trainer import Trainer
@@ -45,6 +44,17 @@ def mess_count(scene: Scene) -> int:
     return int(np.clip(MESSED_BODIES // len(scene.names), *MESSES))
 
 
+def _whole_layouts(known: Repertoire) -> np.ndarray:
+    """The examples that have every object; for labels with none, layouts with the rest parked."""
+    examples, everything = known.examples.layouts, np.ones(len(known.scene.names), bool)
+    whole, labels = np.isfinite(examples.poses).all(axis=(1, 2)), np.array(examples.labels)
+    result = [*examples.poses[whole]]
+    for label in sorted({*labels} - {*labels[whole]}):
+        for each in known.fitted(everything, label, aimed=True):
+            result += [*each.layout(each.codes)]
+    return np.array(result)
+
+
 @dataclass
 class Teaching:
     scene: Scene
@@ -60,6 +70,10 @@ class Teaching:
         self._rng = np.random.default_rng(self.seed)
         self._began = time.monotonic()
         self._stop = self._began + (1 - CHECK_SHARE) * (self.until - self._began)
+        examples = Examples(self.layouts, self.scene.kinds)
+        arrangements = tuple(find_arrangements(self.scene, self.layouts))
+        self._known = Repertoire(self.scene, examples, arrangements)
+        self._whole = _whole_layouts(self._known)
 
     def destination_only(self, pretrained: Path) -> Model:
         return self._with_destination(load_steering(pretrained))
@@ -88,7 +102,7 @@ class Teaching:
     def poster_recipe(self) -> Model:
         network = PosterNetwork(self.scene).to(self.device)
         model = self._with_destination(network)
-        losses = train_poster(self.scene, self.layouts.poses, network, self._rng)
+        losses = train_poster(self.scene, self._whole, network, self._rng)
         most = POSTER_UPDATES if self.until == np.inf else None
         self._follow("poster", itertools.islice(losses, most))
         network.cpu()
@@ -100,14 +114,10 @@ class Teaching:
         return self._check(model, self._messes(self._checked_runs()), self.until, Options())
 
     def _with_destination(self, steering: SteeringNetwork | PosterNetwork) -> Model:
-        scene = self.scene
-        arrangements, free = free_where_possible(scene, find_arrangements(scene, self.layouts))
-        network, placers = DestinationNetwork(arrangements), tuple(map(PlacementNetwork, free))
-        samples = self._messes(MESSES[1] if free else mess_count(scene))
-        self._follow("destination", train_destination(scene, arrangements, network, samples))
-        for each, placer in zip(free, placers, strict=True):
-            self._follow("placement", train_placement(scene, each, placer, samples, self._rng))
-        return Model(scene, arrangements, network, free, placers, steering=steering)
+        scene, known = self.scene, self._known
+        samples = self._messes(mess_count(scene))
+        arrangements = tuple(with_messes(scene, each, samples) for each in known.arrangements)
+        return Model(scene, known.examples, arrangements, steering=steering)
 
     def _round(self, trainer: Trainer, stop: float) -> Iterator[float]:
         began = time.monotonic()
@@ -119,7 +129,7 @@ class Teaching:
 
     def _rooms(self) -> list[Room]:
         scene = realistic_bases(self.scene, self._rng)
-        return [Room(scene, self.layouts.poses)] * max(1, BODIES // len(scene.names))
+        return [Room(scene, self._whole)] * max(1, BODIES // len(scene.names))
 
     def _follow(self, stage: str, losses: Iterator[float]) -> None:
         for loss in itertools.takewhile(lambda _: time.monotonic() < self._stop, losses):
@@ -133,7 +143,7 @@ class Teaching:
         return int(np.clip(CHECKED_BODIES // len(self.scene.names), *CHECKED_RUNS))
 
     def _messes(self, count: int) -> np.ndarray:
-        examples = self._rng.choice(self.layouts.poses, count)
+        examples = self._rng.choice(self._whole, count)
         return messes(self.scene, examples, int(self._rng.integers(2**31)))
 
     def _check(self, model: Model, starts: np.ndarray, until: float, options: Options) -> Check:

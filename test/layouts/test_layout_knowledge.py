@@ -10,8 +10,8 @@ from small_rooms import kind, model_of, scene_of
 
 from ppd_ros.errors import PpdError
 from ppd_ros.layouts.arrangements import nearest_order
+from ppd_ros.layouts.shifting import with_messes
 from ppd_ros.simulation.messes import messes
-from ppd_ros.training.destination import train_destination
 
 CHAIR, TABLE = kind("chair", (0.4, 0.4)), kind("table", (1.2, 0.6), symmetry=2)
 SCENE = scene_of(TABLE, CHAIR, CHAIR, CHAIR, floor=shapely.box(0, 0, 6, 5))
@@ -33,10 +33,8 @@ def model():
     rng, labels = np.random.default_rng(0), ["row"] * 90 + ["round"] * 30
     examples = np.array([example(rng, label) for label in labels])
     model = model_of(SCENE, examples, labels)
-    list(
-        train_destination(SCENE, model.arrangements, model.destination, messes(SCENE, examples, 0))
-    )
-    return model
+    q = messes(SCENE, examples, 0)
+    return replace(model, arrangements=tuple(with_messes(SCENE, a, q) for a in model.arrangements))
 
 
 def test_shuffled_and_shifted_examples_become_one_arrangement_for_each_label(model):
@@ -101,7 +99,7 @@ def test_a_new_scene_applies_or_says_to_retrain(model):
     slow = replace(TABLE, max_speed=0.1)
     assert model.with_scene(replace(SCENE, types=(slow, *SCENE.types[1:]))).scene.types[0] is slow
     filled = SCENE.floor.difference(shapely.box(2, 1.5, 4, 3.5))
-    for change in ({"floor": filled}, {"frame": "odom"}, {"names": ("a", *SCENE.names[1:])}):
+    for change in ({"floor": filled}, {"frame": "odom"}, {"types": (kind("sofa", 0.3),) * 4}):
         with pytest.raises(PpdError, match="retrain"):
             model.with_scene(replace(SCENE, **change))
 

@@ -1,6 +1,7 @@
 """What users stored with a release opens whole. Each folder here is named for one's commit."""
 
 import json
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from starts_file import write_starts
 from ppd_ros.cli.main import main
 from ppd_ros.errors import PpdError
 from ppd_ros.model.file import load_model, save_model
+from ppd_ros.model.stored import read_description
 from ppd_ros.scene.overlap import first_overlap
 from ppd_ros.scene.scene import Response
 from ppd_ros.scene.scene_file import read_scene
@@ -22,13 +24,21 @@ MODELS = {"dining": 7, "kitchen": 5, "lab": 4, "free-groups": 15, "poster": 4}
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_opens_with_every_tensor_as_it_was(name, tmp_path):
-    model = load_model(FIRST / f"{name}.safetensors")
+def test_a_model_opens_with_its_steering_and_every_example(name, tmp_path):
+    path, copy = FIRST / f"{name}.safetensors", tmp_path / "again.safetensors"
+    save_model(load_model(path), copy)
+    model, old, new = load_model(copy), load_file(path), load_file(copy)
     assert len(model.scene.names) == MODELS[name]
-    save_model(model, tmp_path / "again.safetensors")
-    again = load_file(tmp_path / "again.safetensors")
-    for key, values in load_file(FIRST / f"{name}.safetensors").items():
-        np.testing.assert_array_equal(again[key], values, key)
+    for key in old:
+        if key.startswith(("steering.", "arrangements.")):
+            np.testing.assert_array_equal(new[key.replace(".ways", ".components")], old[key], key)
+    description, examples = read_description(path), model.examples.layouts
+    taught = description["arrangements"] + description.get("free", [])
+    assert Counter(examples.labels) == Counter(
+        e["label"] for e in taught for _ in range(e["count"])
+    )
+    for poses, label in list(zip(examples.poses, examples.labels, strict=True))[::-15]:
+        assert model.judge(poses, label).tidy
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -69,6 +79,18 @@ def test_a_calibrated_scene_and_its_captures_read_as_they_were_written():
     model = load_model(FIRST / "lab.safetensors")
     verdicts = [model.judge(poses) for poses in layouts.poses]
     assert [(each.tidy, each.label) for each in verdicts] == [(True, x) for x in layouts.labels]
+
+
+def test_a_model_is_trained_again_from_itself_for_a_scene_with_one_more_object(tmp_path, capsys):
+    scene, out = tmp_path / "scene.yaml", tmp_path / "new.safetensors"
+    text = (FIRST / "lab-scene.yaml").read_text()
+    scene.write_text(text.replace("\nbases:", "\n  tb_5: tb\nbases:"))
+    old = FIRST / "lab.safetensors"
+    assert main(["train", str(scene), str(old), "--out", str(out), "--minutes", "0.01"]) == 0
+    assert ": tb_5." in capsys.readouterr().out
+    model = load_model(out)
+    assert model.labels == load_model(old).labels
+    assert model.judge(model.example).tidy and np.isfinite(model.example).all()
 
 
 def test_a_recording_holds_its_three_tidy_runs(capsys):

@@ -51,10 +51,11 @@ def test_capture_train_tidy_record_and_evaluate(bench, tmp_path):
 
     room.place(MESS)
     node = bench.start_node("tidy_node", model=model, record=bag)
-    client = bench.ppd("tidy", "facing", "--namespace", bench.namespace, "--wait", PATIENCE)
+    request, moved = ("facing", "--use", "stool=2", "--move", "-0.2,0.3,0"), PAIR + [-0.2, 0.3, 0]
+    client = bench.ppd("tidy", *request, "--namespace", bench.namespace, "--wait", PATIENCE)
     status, output = bench.finish(client)
     assert status == 0, output
-    assert room.simulated.poses[:, :2] == pytest.approx(PAIR[:, :2], abs=0.07)
+    assert room.simulated.poses[:, :2] == pytest.approx(moved[:, :2], abs=0.07)
     node.terminate()
     assert bench.finish(node)[0] == 0
 
@@ -67,5 +68,5 @@ def test_capture_train_tidy_record_and_evaluate(bench, tmp_path):
     assert status == 0, output
     (run,) = json.loads(output)["runs"]
     assert run["success"] and run["label"] == "facing"
-    straight = np.linalg.norm(MESS[:, :2] - PAIR[:, :2], axis=1).mean()
+    straight = np.linalg.norm(MESS[:, :2] - moved[:, :2], axis=1).mean()
     assert run["travel"] == pytest.approx(straight, rel=0.2)

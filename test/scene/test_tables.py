@@ -126,7 +126,6 @@ def test_headings_up_to_two_turns_are_radians(scene, file, yaw):
     ("old", "new", "message"),
     [
         ("café,left", "café,lift", r"line 2: the scene has no object 'lift'; did you mean left\?"),
-        ("1,wide,left,0.75,2.0,0.0\n", "", "line 4: layout '1' has no pose for left"),
         ("wide,left", "wide,right", "line 5: right already has a pose on line 4"),
         ("2.125", "nan", "line 4: y is 'nan'; expected a finite number of metres"),
         ("2.125", "", "line 4: y is empty"),
@@ -180,7 +179,8 @@ def test_a_damaged_table_is_read_or_refused_in_one_line(scene, file):
         for place in rng.integers(len(damaged), size=2):
             damaged[place] = intruders[rng.integers(len(intruders))]
         try:
-            assert np.isfinite(read_layouts(file("".join(damaged)), scene).poses).all()
+            poses = read_layouts(file("".join(damaged)), scene).poses
+            assert (np.isfinite(poses).all(axis=2) | np.isnan(poses).all(axis=2)).all()
         except PpdError as error:
             refusals.append(str(error))
     assert len(refusals) > 300
@@ -317,3 +317,10 @@ def test_a_copied_block_with_a_rule_and_numbers_as_floats_reads_the_same(scene, 
     layouts = read_layouts(file(f"```csv\n{text}```\n"), scene)
     assert layouts.ids == ("0", "1")
     np.testing.assert_array_equal(layouts.poses, POSES)
+
+
+def test_a_layout_may_leave_objects_out_also_when_it_is_added(scene, file):
+    path = file(LAYOUTS.replace("1,wide,left,0.75,2.0,0.0\n", ""))
+    append_layout(path, scene, "one", POSES[0], absent=["right"])
+    missing = np.isnan(read_layouts(path, scene).poses[..., 0])
+    assert missing.tolist() == [[False, False], [True, False], [False, True]]
