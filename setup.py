@@ -30,12 +30,14 @@ setup(
     description="Motorized furniture and mobile robots that tidy themselves",
     license="Apache-2.0",
     packages=find_packages(include=[NAME, f"{NAME}.*"]),
+    package_data={f"{NAME}.console": ["web/*"], f"{NAME}.evaluation": ["web/*"]},
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
         *shared_files("config", "launch", "models"),
     ],
     install_requires=[
+        "aiohttp>=3.10",
         "backports.zstd; python_version < '3.14'",
         "matplotlib>=3.7",
         "numpy>=1.26",
@@ -44,6 +46,7 @@ setup(
         "rosbags>=0.11.9,<0.12",  # its storage readers and writer are used directly
         "safetensors>=0.4",
         "scipy>=1.11",
+        "segno>=1.5",
         "shapely>=2.1",
         "torch>=2.9",  # for the Muon optimiser
         "tqdm>=4.60",
@@ -56,7 +59,7 @@ setup(
         "jazzy": [f"ros-jazzy-{package}" for package in ROS_PACKAGES],
         # launch_pytest does not load under pytest 8.4, and colcon asks for setuptools below 80.
         # That setuptools fails with an older `packaging`, such as Ubuntu 22.04's.
-        "test": ["packaging>=24.2", "pytest>=7,<8.4", "setuptools>=70.1,<80"],
+        "test": ["packaging>=24.2", "playwright>=1.48", "pytest>=7,<8.4", "setuptools>=70.1,<80"],
         "lint": ["mypy", "ruff", "types-PyYAML"],
         "benchmarks": ["diffusers", "mujoco", "pyrvo", "scikit-image", "transformers", "vmas"],
     },

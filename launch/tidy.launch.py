@@ -17,6 +17,7 @@ TEXTS = {
     "scene": "A scene file. Alone, the node only captures; with a model, its limits apply.",
     "params_file": "A YAML file of the node's parameters. The arguments here override it.",
     "label": "The layout to tidy to. Empty means any.",
+    "layouts_file": "The CSV file that captured and drawn layouts are added to.",
     "record": "A new folder in which to record a bag.",
     "namespace": "The nodes' namespace. A simulated room lives in ppd_sim below it.",
 }
@@ -24,6 +25,7 @@ SWITCHES = {
     "sim": ("true", "Tidy a simulated room, starting at once. False drives real objects."),
     "use_sim_time": ("false", "Take the time from /clock."),
     "rviz": ("false", "Show the markers in RViz."),
+    "console": ("false", "Serve the page of `ppd console`. A simulated room then waits for it."),
 }
 
 
@@ -46,12 +48,13 @@ def generate_launch_description():
 
 def nodes(context):
     given = context.launch_configurations
-    sim, use_sim_time, rviz = (given[name].lower() == "true" for name in SWITCHES)
+    sim, use_sim_time, rviz, console = (given[name].lower() == "true" for name in SWITCHES)
     namespace = simulated_namespace(given["namespace"]) if sim else given["namespace"]
     values = {}
     if given["params_file"]:
         values = read_params_file(given["params_file"], given["namespace"], namespace)
-    values |= {name: given[name] for name in ("model", "scene", "label", "record") if given[name]}
+    own = ("model", "scene", "label", "layouts_file", "record")
+    values |= {name: given[name] for name in own if given[name]}
     clock = {"use_sim_time": use_sim_time or values.get("use_sim_time", False)}
     if sim:
         values.setdefault("model", "dining")
@@ -74,7 +77,10 @@ def nodes(context):
     if sim:
         room = {name: values[name] for name in ("model", "scene", "absent") if name in values}
         gone = Shutdown(reason="the simulated room has exited")
-        started.append(node("room_node", room | {"autostart": True}, on_exit=gone))
+        started.append(node("room_node", room | {"autostart": not console}, on_exit=gone))
     if rviz:
         started.append(node("ppd", {}, arguments=["rviz", values.get("model") or values["scene"]]))
+    if console:
+        # Its client takes no ROS arguments, so that nothing can remap it to another room.
+        started.append(node("ppd", {}, arguments=["console", "--namespace", namespace]))
     return started

@@ -1,6 +1,7 @@
 """Where the tests find their input."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,12 @@ def rooms():
 @pytest.fixture(scope="session")
 def models():
     return ROOT / "models"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs chromium on the PATH")
+    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic"]
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)

@@ -30,6 +30,7 @@ LAYERS = [
     "evaluation",
     "training",
     "ros",
+    "console",
     "cli",
 ]
 MODULES = sorted(PACKAGE.rglob("*.py"))

@@ -34,7 +34,12 @@ def test_an_installed_wheel_finds_its_models_and_configuration(tmp_path):
     assert [path.is_file() and site.resolve() in path.parents for path in paths] == [True] * 3
     assert (site / "share/ament_index/resource_index/packages/ppd_ros").is_file()
     modules = [
-        {path.relative_to(root) for path in root.glob("ppd_ros/**/*.py")} for root in (site, ROOT)
+        {
+            path.relative_to(root)
+            for each in ("*.py", "web/*")
+            for path in (root / "ppd_ros").rglob(each)
+        }
+        for root in (site, ROOT)
     ]
     assert modules[0] == modules[1]
 

@@ -22,7 +22,7 @@ from ppd_ros.sensing.discovery import UNNAMED, Discovery, full_topic, is_wired, 
 from ppd_ros.sensing.messages import POSE_TYPES, TF_TYPES
 from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.sensing.survey import Survey, is_steady
-from ppd_ros.supervisor.parameters import Parameters, inert_topic, read_parameters
+from ppd_ros.supervisor.parameters import Parameters, for_objects, inert_topic, read_parameters
 
 STATE, PARAMETERS = "/tidy/state", "/tidy/parameters"
 TEXT = ("std_msgs/msg/String",)
@@ -73,11 +73,7 @@ def find_wiring(
     survey: Survey | None = None,
 ) -> Wiring:
     """Follows the recorded parameters and `overrides`, and else looks for the objects' names."""
-    recorded = {
-        key: value
-        for key, value in _recorded_parameters(bag, namespace).items()
-        if not key.startswith("objects.") or key.split(".")[1] in names
-    }
+    recorded = for_objects(_recorded_parameters(bag, namespace), names)
     values = recorded | dict(overrides)
     parameters = read_parameters(values, names)
     missing = [

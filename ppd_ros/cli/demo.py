@@ -12,15 +12,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ppd_ros.cli import console
 from ppd_ros.cli.arguments import seed
-from ppd_ros.cli.tidy import require_ros, tidy
+from ppd_ros.cli.tidy import interruptible, require_ros, tidy
 from ppd_ros.errors import PpdError
 from ppd_ros.ros.isolation import private_environment, simulated_namespace
 from ppd_ros.scene.output import check_output
 from ppd_ros.shipped import find_model
 
 READY_WITHIN = 180.0  # s; the first start compiles the Warp kernels
-EXIT_WITHIN = 10.0  # s
+EXIT_WITHIN, POLL = 10.0, 0.1  # s
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--label", default="", help="the layout to tidy to")
     parser.add_argument("--seed", type=seed, default=0, help="chooses the mess")
     parser.add_argument("--out", type=Path, default=Path("demo.gif"), help="the animation")
+    parser.add_argument(
+        "--console", action="store_true", help="keep the room running, to be played with on a page"
+    )
+    console.add_page(parser.add_argument_group("with --console"), Path("demo-layouts.csv"))
 
 
 def run(args: argparse.Namespace) -> int:
@@ -38,38 +43,39 @@ def run(args: argparse.Namespace) -> int:
     os.environ.update(private_environment())
     require_ros()
     from ppd_ros.model.stored import stored_scene
-    from ppd_ros.ros.observer import Observer
-    from ppd_ros.ros.remote import Remote
-    from ppd_ros.ros.session import connect
+    from ppd_ros.ros.client import Client
+    from ppd_ros.scene.tables import Run
 
     scene, namespace = stored_scene(model), simulated_namespace(f"demo_{os.getpid()}")
     print(f"starting the tidy node and a simulated room of {len(scene.names)} objects", flush=True)
     with (
+        interruptible(),
         _node("tidy_node", namespace, model=str(model), label=args.label) as node,
         _node("room_node", namespace, model=str(model), seed=args.seed) as room,
-        connect("demo", namespace) as session,
+        Client(namespace, wait=None) as client,
     ):
-        remote, observer = Remote(session), Observer(session.node, scene)
-        session.spin(
-            READY_WITHIN,
-            lambda: (
-                (remote.state and remote.state.word == "ready")
-                or node.poll() is not None
-                or room.poll() is not None
-            ),
-        )
-        if status := node.returncode or room.returncode:
-            return status  # it has said why
-        remote.find(EXIT_WITHIN)
-        began = time.monotonic()
-        outcome = tidy(remote, patience=READY_WITHIN)
-        path = observer.path(began, time.monotonic())
+        deadline = time.monotonic() + READY_WITHIN
+        while not (client.connected and client.status and client.status.state == "ready"):
+            if status := node.poll() or room.poll():
+                return status  # it has said why
+            if time.monotonic() > deadline:
+                raise PpdError(f"the simulated room is not ready after {READY_WITHIN:g} s")
+            time.sleep(POLL)
+        if args.console:
+            return console.serve(client, args)
+        views: list[tuple[float, list]] = []
+        client.watch(lambda view: views.append((time.monotonic(), view["poses"])))
+        outcome = tidy(client, READY_WITHIN)
+
+    import numpy as np
 
     from ppd_ros.evaluation.animation import animate
 
-    animate(scene, path, args.out)
-    print(f"the run took {path.times[-1]:.1f} s; wrote {args.out}")
-    return 0 if outcome.word == "tidy" else 1
+    times, poses = map(np.array, zip(*views, strict=True))
+    poses[..., 2] = np.unwrap(poses[..., 2], axis=0)
+    animate(scene, Run(times - times[0], poses), args.out)
+    print(f"the run took {outcome.seconds:.1f} s; wrote {args.out}")
+    return 0 if outcome.tidy else 1
 
 
 @contextmanager

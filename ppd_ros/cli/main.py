@@ -22,6 +22,7 @@ COMMANDS = {
     "simulate": "tidy from given starts in simulation, and write the paths",
     "doctor": "check each object's topics before a first run",
     "tidy": "ask a running node to tidy, and follow its progress",
+    "console": "serve a page from which people tidy and teach a running node",
     "rviz": "open RViz on a running node's markers",
     "poses": "list a bag's pose sources, or print one as CSV",
     "evaluate": "judge the runs recorded in a bag",

@@ -5,8 +5,9 @@ It is batched over runs, and has no clock but its own count of steps.
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -84,6 +85,15 @@ class Controller:
         bodies = self._bodies
         absent = bodies.duties[:, : bodies.count, None] == ABSENT
         return np.where(absent, np.nan, bodies.in_frame(self._pilot.places.poses))
+
+    @contextmanager
+    def rehearsal(self) -> Iterator[None]:
+        """The next `start` after the block draws the same layouts as one in it."""
+        state = self._rng.bit_generator.state
+        try:
+            yield
+        finally:
+            self._rng.bit_generator.state = state
 
     def routes(self, run: int) -> list[np.ndarray]:
         """Each object's way round the walls to its place, as points (points, 2)."""

@@ -85,8 +85,17 @@ class BaseLinks:
         settings: Iterable[BaseSettings],
         sent: Callable[[str, Any], None] = lambda topic, message: None,
     ) -> None:
-        self.each = [BaseLink(node, own) for own in settings]
-        self._clock, self._sent = node.get_clock(), sent
+        self._node, self._clock, self._sent = node, node.get_clock(), sent
+        self._links: dict[BaseSettings, BaseLink] = {}
+        self.connect(settings)
+
+    def connect(self, settings: Iterable[BaseSettings]) -> None:
+        """From now on these are the bases. Those that it has already stay connected."""
+        wanted, old = list(settings), self._links
+        for gone in old.keys() - wanted:
+            old[gone].close()
+        self._links = {own: old.get(own) or BaseLink(self._node, own) for own in wanted}
+        self.each = list(self._links.values())
 
     @property
     def roster(self) -> dict[str, str]:

@@ -66,6 +66,10 @@ class Reports:
         self._drawing = Markers(supervisor)
         self._diagnostics_due = self._markers_due = 0.0
 
+    def redraw(self) -> None:
+        """The supervisor has a new scene."""
+        self._drawing = Markers(self._supervisor)
+
     def publish(self, state: RunState) -> None:
         """At most one of the two, so that no period pays for both."""
         now = time.monotonic()

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,7 @@ from ppd_ros.errors import PpdError
 from ppd_ros.ros.bases import TYPES
 from ppd_ros.ros.declare import declare_settings
 from ppd_ros.ros.isolation import SIMULATED, is_simulated
+from ppd_ros.ros.requests import serve_trigger
 from ppd_ros.ros.session import LATCHED, Session, ros_time, run_node
 from ppd_ros.ros.startup import find_scene
 from ppd_ros.scene.scene import Scene
@@ -55,6 +57,7 @@ class RoomNode:
     ) -> None:
         self._session, self._room, self._frame = session, room, scene.frame
         self._node = node = session.node
+        self._seeds = itertools.count(room.settings.seed + 1)
         self._publishers = []
         for index, name in enumerate(scene.names):
             self._publishers.append(
@@ -66,6 +69,8 @@ class RoomNode:
         self._clock = node.create_publisher(Clock, "clock", 1) if simulated else None
         self._began, self._epoch = time.monotonic(), 0.0 if simulated else ros_time(node)
         self._starter = Starter(session) if stage.autostart else None
+        if stage.model:
+            serve_trigger(node, "room/mess", partial(self._mess, scene, replace(stage, starts="")))
 
     def run(self) -> None:
         while not self._session.interrupted:
@@ -77,6 +82,12 @@ class RoomNode:
                 self._publish(sighting)
             if self._starter:
                 self._starter.attempt()
+
+    def _mess(self, scene: Scene, stage: StageSettings) -> str:
+        if self._room.commands.any():
+            raise PpdError("the room is moving; stop it first")
+        self._room.place(first_poses(scene, stage, next(self._seeds)))
+        return "the room is a mess again"
 
     def _obey(self, index: int, message: Any) -> None:
         self._room.send(index, read_twist(message))

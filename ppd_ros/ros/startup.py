@@ -25,6 +25,7 @@ from ppd_ros.supervisor.parameters import (
     CHANGEABLE,
     NodeSettings,
     Parameters,
+    for_objects,
     parameter_fields,
     read_parameters,
     read_settings,
@@ -33,6 +34,7 @@ from ppd_ros.supervisor.parameters import (
 )
 
 if TYPE_CHECKING:
+    from ppd_ros.model.model import Model
     from ppd_ros.supervisor.supervisor import Supervisor
 
 
@@ -63,13 +65,27 @@ def supervise(
     node: Node, scene: Scene, parameters: Parameters, values: dict[str, Any]
 ) -> tuple[Supervisor, Parameters]:
     """Loads what the node's checked parameters name, and declares them."""
+    scene, model, parameters = load_room(node, scene, parameters, values)
+
+    from ppd_ros.supervisor.supervisor import Supervisor
+
+    # A hundred objects would have over a thousand parameters, so theirs appear only where given.
+    own = {name: field for name, field in parameter_fields(scene.names).items() if name in values}
+    declare(node, parameter_fields() | own, values, CHANGEABLE)
+    settings, sources = parameters.supervisor, parameters.sources
+    return Supervisor(scene, model, settings, sources, background=True), parameters
+
+
+def load_room(
+    node: Node, scene: Scene, parameters: Parameters, values: dict[str, Any]
+) -> tuple[Scene, Model | None, Parameters]:
+    """Loads the model, and adds to `values` where the objects' poses were found."""
     announced = time.monotonic() + DISCOVERY
     path = find_model(parameters.node.model) if parameters.node.model else None
 
     import torch
 
     from ppd_ros.model.file import load_model
-    from ppd_ros.supervisor.supervisor import Supervisor
 
     torch.set_num_threads(1)  # one room is too small to share out, and waiting threads jitter
     model = load_model(path) if path else None
@@ -77,9 +93,21 @@ def supervise(
         scene = model.with_scene(scene).scene  # which lists the objects in the model's order
     # The publishers that are running have announced themselves, unless that was missed.
     values |= find_sources(node, scene, values, max(announced - time.monotonic(), 0.0))
+    return scene, model, read_parameters(values, scene.names)
+
+
+def change_room(
+    node: Node, supervisor: Supervisor, values: dict[str, Any]
+) -> tuple[Parameters, dict[str, Any]]:
+    """Gives `supervisor` the model and scene that `values` name. A refusal changes nothing."""
+    settings = read_settings(NodeSettings(), values)
+    scene = find_scene(settings.model, settings.scene)
+    scene.mask([*settings.absent, *settings.pinned])
+    values = for_objects(values, scene.names)
     parameters = read_parameters(values, scene.names)
-    # A hundred objects would have over a thousand parameters, so theirs appear only where given.
-    own = {name: field for name, field in parameter_fields(scene.names).items() if name in values}
-    declare(node, parameter_fields() | own, values, CHANGEABLE)
-    settings, sources = parameters.supervisor, parameters.sources
-    return Supervisor(scene, model, settings, sources, background=True), parameters
+    scene, model, parameters = load_room(node, scene, parameters, values)
+    adaptation = settings.adaptation(scene)
+    if model:
+        model.adapted(adaptation).check_label(None if settings.layouts_file else settings.label)
+    supervisor.load(scene, model, parameters.sources)
+    return parameters, values

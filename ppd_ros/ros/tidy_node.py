@@ -7,9 +7,9 @@ import itertools
 import json
 import sys
 import time
-from collections.abc import Callable
-from contextlib import ExitStack, closing
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,21 +17,31 @@ import numpy as np
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.parameter import Parameter
 from std_msgs.msg import Bool, String
-from std_srvs.srv import Trigger
 
-from ppd_ros.errors import PpdError
+from ppd_ros.errors import NotReady, PpdError
 from ppd_ros.ros.bases import BaseLinks
 from ppd_ros.ros.declare import given_parameters
 from ppd_ros.ros.guard import Guard
 from ppd_ros.ros.heartbeat import EXITING, Heartbeat
-from ppd_ros.ros.inputs import full_name, listen_to_interlocks, listen_to_sources
+from ppd_ros.ros.inputs import full_name, listen, listen_to_interlocks, listen_to_sources
 from ppd_ros.ros.pace import Pace
 from ppd_ros.ros.recording import LiveRecording
 from ppd_ros.ros.reports import Reports, StateTopic
+from ppd_ros.ros.requests import Caller, new_run_name, serve, serve_trigger
 from ppd_ros.ros.session import Session, ros_time, run_node
-from ppd_ros.ros.startup import read_configuration, supervise
-from ppd_ros.supervisor.parameters import CHANGEABLE, NodeSettings, Parameters, read_settings
+from ppd_ros.ros.startup import change_room, read_configuration, supervise
+from ppd_ros.ros.status_topics import StatusTopics
+from ppd_ros.supervisor.parameters import (
+    ASKED,
+    CHANGEABLE,
+    LOADED,
+    NodeSettings,
+    Parameters,
+    fields_of,
+    read_settings,
+)
 from ppd_ros.supervisor.state import RunState, describe
+from ppd_ros.supervisor.status import to_json
 
 if TYPE_CHECKING:
     from ppd_ros.supervisor.supervisor import Supervisor
@@ -50,30 +60,30 @@ class TidyNode:
         parameters: Parameters,
         supervisor: Supervisor,
         recording: LiveRecording,
-        guard: Guard | None,
+        guard: Callable[[], Guard],
+        values: dict[str, Any],
     ) -> None:
-        """A node without a `guard` can never command, and has no publishers with which to."""
+        """`values` are the parameters that were given or found, without the defaults."""
         self._session, self._supervisor, self._recording = session, supervisor, recording
         self._node = node = session.node
         self._settings = settings = parameters.node
         self._ask(settings)
-        self._guard = guard
-        self._bases = BaseLinks(node, parameters.bases if guard else [], recording.write_inert)
-        self._unchecked = itertools.cycle(self._bases.each)
+        self._start_guard, self._values = guard, values
+        self._bases = BaseLinks(node, [], recording.write_inert)
         self._heartbeat = Heartbeat(node, self._bases)
         self._pace = Pace(session, 1 / supervisor.settings.rate)
         self._state = StateTopic(node, recording)
+        self._status = StatusTopics(node, supervisor)
         self._reports = Reports(node, supervisor, self._bases, self._pace, recording)
-        listen_to_sources(node, supervisor.sources, recording.write)
+        self._inputs: list[Any] = []
+        self._connect(parameters)
         self._emergency_topic = full_name(node, settings.emergency_stop_topic)
         listen_to_interlocks(node, settings, supervisor, self._on_interlock)
         if settings.record:  # last, so that no other refusal leaves an empty bag behind
             recording.open(settings.record)
             self._record_parameters({})
         node.add_on_set_parameters_callback(self._on_parameters)
-        services = {"start": self._start, "stop": self._stop, "capture": self._capture}
-        for name, act in services.items():
-            node.create_service(Trigger, f"tidy/{name}", partial(_answer, act))
+        self._serve()
 
     def run(self) -> None:
         """Until a signal or an exception. Either way, the bases' last command is zero."""
@@ -90,12 +100,44 @@ class TidyNode:
                         base.discover()
                 self._check_guard()
                 self._state.publish(self._current_state())
+                self._status.publish(self._state.state)
                 self._reports.publish(self._state.state)
         finally:
             self._bases.stop(commanded := self._supervisor.commanded)
             self._beat(last=True)
             self._bases.stop_for_good(commanded)
             self._state.publish(EXITING)
+            self._status.publish(EXITING, at_once=True)
+
+    def _connect(self, parameters: Parameters) -> None:
+        """To the supervisor's objects. A node that cannot command has no publishers for it."""
+        node, supervisor = self._node, self._supervisor
+        self._bases.connect(parameters.bases if _commands(parameters) else [])
+        self._unchecked = itertools.cycle(self._bases.each)
+        self._guard = self._start_guard() if _commands(parameters) else None
+        for subscription in self._inputs:
+            node.destroy_subscription(subscription)
+        others = set(node.subscriptions)
+        listen_to_sources(node, supervisor.sources, self._recording.write)
+        self._inputs = [each for each in node.subscriptions if each not in others]
+        self._reports.redraw()
+        self._status.describe(self._settings)
+
+    def _serve(self) -> None:
+        node = self._node
+        triggers: dict[str, Callable[[], str]] = {
+            "start": partial(self._start, {}),
+            "stop": self._stop,
+            "pause": partial(self._pause, True),
+            "resume": partial(self._pause, False),
+            "capture": partial(self._capture, {}),
+        }
+        for name, act in triggers.items():
+            serve_trigger(node, f"tidy/{name}", act)
+        serve(node, "tidy/run", (*ASKED, *fields_of(Caller)), self._start)
+        serve(node, "tidy/preview", ASKED, self._preview)
+        serve(node, "tidy/capture_as", ("label", "absent", "layouts_file"), self._capture)
+        listen(node, String, "tidy/attend", self._on_attend)
 
     def _step(self) -> None:
         began = time.monotonic()
@@ -112,8 +154,7 @@ class TidyNode:
         self._heartbeat.beat(commanding)
 
     def _check_guard(self) -> None:
-        if self._guard:
-            self._supervisor.unguarded(self._guard.problem(self._bases))
+        self._supervisor.unguarded(self._guard.problem(self._bases) if self._guard else "")
 
     def _hold(self) -> None:
         if self._supervisor.running:
@@ -123,11 +164,11 @@ class TidyNode:
         state = self._supervisor.state
         if self._pace.stalled and state.word in ("waiting", "ready", "tidying", "paused"):
             return RunState("paused" if self._supervisor.running else "waiting", NO_CLOCK)
-        if state.word == "ready" and (miswired := self._miswired()):
+        if state.word == "ready" and (miswired := self._miswired(self._settings)):
             return RunState("waiting", miswired)
         return state
 
-    def _miswired(self) -> str:
+    def _miswired(self, settings: NodeSettings) -> str:
         """What forbids a start that only the ROS graph shows."""
         # A bag that is played has no bases, and may hold an earlier node's heartbeat.
         if self._pace.simulated or not self._bases.each:
@@ -135,38 +176,72 @@ class TidyNode:
         if self._heartbeat.rivalled:
             return "another tidy node runs in this namespace; end one of them"
         names = self._supervisor.scene.names
-        driven = ~np.isin(names, [*self._settings.absent, *self._settings.pinned])
+        driven = ~np.isin(names, [*settings.absent, *settings.pinned])
         return describe(names, driven, lambda index: self._bases.each[index].problem)
 
-    def _start(self) -> str:
-        if self._pace.stalled:
-            raise PpdError(NO_CLOCK)
-        if not self._supervisor.running:
+    @contextmanager
+    def _asking(self, values: dict[str, Any]) -> Iterator[NodeSettings]:
+        """Within the block, the supervisor has the request `values`, if the node can start it."""
+        settings = read_settings(self._settings, values)
+        if self._supervisor.running:
+            raise PpdError(f"a run is under way ({self._supervisor.state}); stop it first")
+        self._status.publish(self._current_state(), at_once=True)  # with the last run's result
+        try:
+            self._ask(settings, strictly=True)
             for base in self._bases.each:
                 if base.problem:
                     base.discover()
-            if miswired := self._miswired():
-                raise PpdError(miswired)
-        self._check_guard()
-        self._ask(self._settings, starting=True)
-        answer = self._supervisor.start(ros_time(self._node))
+            if obstacle := NO_CLOCK * self._pace.stalled or self._miswired(settings):
+                raise NotReady(obstacle)
+            self._check_guard()
+            yield settings
+        finally:
+            self._ask(self._settings)
+
+    def _start(self, values: dict[str, Any]) -> str:
+        caller, now = read_settings(Caller(), values), ros_time(self._node)
+        with self._asking(values) as settings:
+            answer = self._supervisor.start(now, caller.lease)
         self._beat()
+        request = {key: getattr(settings, key) for key in ASKED}
+        self._record_parameters(request)
         self._state.publish(self._supervisor.state, again=True)
+        self._status.monitor.begin(caller.run or new_run_name(), request, ros_time(self._node))
+        self._status.publish(self._supervisor.state, at_once=True)
         self._pace.begin()
         return answer
+
+    def _preview(self, values: dict[str, Any]) -> str:
+        with self._asking(values):
+            return to_json(self._status.monitor.preview(ros_time(self._node)))
+
+    def _pause(self, wanted: bool) -> str:
+        if not self._supervisor.running:
+            raise PpdError("no run is under way")
+        self._supervisor.hold.pause() if wanted else self._supervisor.hold.resume()
+        return "pausing" if wanted else "resuming"
+
+    def _on_attend(self, run: String) -> None:
+        if run.data == self._status.monitor.status.run:
+            self._supervisor.hold.renew()
 
     def _stop(self) -> str:
         self._supervisor.stop(ros_time(self._node))
         self._step()
         return str(self._supervisor.state)
 
-    def _capture(self) -> str:
-        path, label = self._settings.layouts_file, self._settings.label
+    def _capture(self, values: dict[str, Any]) -> str:
+        settings = read_settings(self._settings, values)
+        path, label = settings.layouts_file, settings.label
         if not path:
             raise PpdError("the parameter layouts_file is not set; it names the file to append to")
         if self._pace.stalled:
             raise PpdError(NO_CLOCK)
-        layout = self._supervisor.capture(ros_time(self._node), Path(path).expanduser(), label)
+        try:
+            self._supervisor.ask(absent=settings.absent)
+            layout = self._supervisor.capture(ros_time(self._node), Path(path).expanduser(), label)
+        finally:
+            self._ask(self._settings)
         return f"captured layout {layout} in {path}"
 
     def _on_interlock(self, topic: str, message: Any) -> None:
@@ -186,16 +261,27 @@ class TidyNode:
             if self._supervisor.running:
                 raise PpdError("a run is under way; stop it first")
             settings = read_settings(self._settings, values)
+            if values.keys() & set(LOADED):
+                self._load(settings, values)
             self._ask(settings)
         except PpdError as error:
             return SetParametersResult(successful=False, reason=str(error))
-        self._settings = settings
+        self._settings, self._values = settings, self._values | values
+        self._status.describe(settings)
         self._record_parameters(values)
         return SetParametersResult(successful=True)
 
-    def _ask(self, settings: NodeSettings, starting: bool = False) -> None:
-        """A label that the model lacks may be one to capture under; `start` refuses it then."""
-        label = None if settings.layouts_file and not starting else settings.label
+    def _load(self, settings: NodeSettings, changed: dict[str, Any]) -> None:
+        self._status.publish(self._current_state(), at_once=True)
+        self._bases.stop_for_good(self._supervisor.commanded)  # loading would hold up the zeros
+        self._beat(last=True)
+        parameters, self._values = change_room(self._node, self._supervisor, self._values | changed)
+        self._settings = settings
+        self._connect(parameters)
+
+    def _ask(self, settings: NodeSettings, strictly: bool = False) -> None:
+        """A label that the model lacks may be one to capture under; a start refuses it then."""
+        label = None if settings.layouts_file and not strictly else settings.label
         adaptation = settings.adaptation(self._supervisor.scene)
         self._supervisor.ask(label, settings.absent, settings.pinned, adaptation)
 
@@ -205,26 +291,20 @@ class TidyNode:
         self._recording.write(topic, String(data=text), latched=True)
 
 
-def _answer(
-    act: Callable[[], str], _: Trigger.Request, reply: Trigger.Response
-) -> Trigger.Response:
-    try:
-        reply.success, reply.message = True, act()
-    except PpdError as error:
-        reply.success, reply.message = False, str(error)
-    return reply
+def _commands(parameters: Parameters) -> bool:
+    return bool(parameters.node.model) and not parameters.supervisor.dry_run
 
 
 def run(session: Session) -> None:
     scene, parameters, values = read_configuration(session.node, given_parameters(session.node))
     with ExitStack() as stack:
-        guard = None
-        if parameters.node.model and not parameters.supervisor.dry_run:
-            # It gets ready while the model loads.
-            guard = stack.enter_context(closing(Guard(session.node, parameters.supervisor)))
+        settings = parameters.supervisor
+        guard = cache(lambda: stack.enter_context(closing(Guard(session.node, settings))))
+        if _commands(parameters):
+            guard()  # it gets ready while the model loads
         supervisor, parameters = supervise(session.node, scene, parameters, values)
         recording = stack.enter_context(closing(LiveRecording(session.node)))
-        node = TidyNode(session, parameters, supervisor, recording, guard)
+        node = TidyNode(session, parameters, supervisor, recording, guard, values)
         gc.freeze()  # a full collection of PyTorch's objects would take more than a period
         sys.setswitchinterval(SWITCH_INTERVAL)
         node.run()

@@ -17,8 +17,9 @@ from ppd_ros.supervisor.settings import SupervisorSettings
 
 Settings = TypeVar("Settings")
 
-# Between runs; the rest are read-only.
-CHANGEABLE = ("label", "absent", "pinned", "use", "spare", "move", "layouts_file")
+ASKED = ("label", "absent", "pinned", "use", "spare", "move")  # of a run
+LOADED = ("model", "scene")
+CHANGEABLE = (*ASKED, *LOADED, "layouts_file")  # between runs; the rest are read-only
 OWN_TO_ROS = ("use_sim_time", "start_type_description_service", "qos_overrides.")
 DEAD_MAN_TIMEOUT = 0.3  # s; six messages of a joystick at its usual 20 Hz
 
@@ -116,6 +117,15 @@ def without_wiring(values: Mapping[str, Any]) -> dict[str, Any]:
         for name, value in values.items()
         if not name.startswith(("objects.", *GROUPS, "dead_man", "require_people"))
         and not name.endswith("_topic")
+    }
+
+
+def for_objects(values: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """`values` less those of objects that are not among `names`."""
+    return {
+        key: value
+        for key, value in values.items()
+        if not key.startswith("objects.") or key.split(".")[1] in names
     }
 
 

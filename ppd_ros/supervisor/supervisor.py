@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ppd_ros.errors import PpdError
+from ppd_ros.errors import NotReady, PpdError
 from ppd_ros.model.model import Model
 from ppd_ros.scene.adaptation import AS_TAUGHT, Adaptation
 from ppd_ros.scene.scene import Scene
@@ -26,6 +27,7 @@ from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.sensing.sources import Sources
 from ppd_ros.sensing.tracking import Tracker
 from ppd_ros.supervisor.health import OK, Health, object_health, too_coarse
+from ppd_ros.supervisor.hold import Hold
 from ppd_ros.supervisor.interlocks import Interlocks
 from ppd_ros.supervisor.outcome import Outcome
 from ppd_ros.supervisor.run import Request, Tidying
@@ -50,10 +52,33 @@ class Supervisor:
         background: bool = False,
     ) -> None:
         """Without a model it only captures. `background` plans recovery in a thread."""
-        self.settings = settings = settings or SupervisorSettings()
-        self.scene = scene = with_real_bases(scene, settings)
+        self.settings, self._background = settings or SupervisorSettings(), background
+        self.people = np.empty((0, 5))  # x, y, vx, vy, radius
+        self.hold = Hold()
+        self._clock = SteadyClock()
+        self._interlocks = Interlocks(self.settings)
+        self._outcome: Outcome | None = None  # of the last run or stop, while it is still true
+        self._zeros_left = 0
+        self.load(scene, model, sources)
+
+    def load(
+        self, scene: Scene, model: Model | None, sources: Sequence[SourceSettings] | None = None
+    ) -> None:
+        """Takes a room, between runs. A refusal changes nothing, and a stop stays in force."""
+        settings, given, scene = self.settings, scene, with_real_bases(scene, self.settings)
+        model = model.with_scene(scene) if model else None
+        if model and model.scene.names != scene.names:
+            raise ValueError("the scene must list its objects in the model's order")
+        controller = make_controller(model, settings, self._background) if model else None
         sources = sources or [SourceSettings()] * len(scene.names)
-        self.sources = Sources(scene, sources, self.observe)
+
+        def observe(index: int, reading: Reading, now: float) -> None:
+            if self.scene is scene:  # messages for an earlier room may still be queued
+                self.observe(index, reading, now)
+
+        self.sources = Sources(scene, sources, observe)
+        self.scene: Scene = scene
+        self.given_scene, self.model, self.controller = given, model, controller
         self.tracker = Tracker(
             scene,
             [source.quiet_at_rest for source in sources],
@@ -62,19 +87,12 @@ class Supervisor:
             gain_error=settings.gain_error,
             delay_error=settings.delay_error,
         )
-        self.model = model.with_scene(scene) if model else None
-        if self.model and self.model.scene.names != scene.names:
-            raise ValueError("the scene must list its objects in the model's order")
-        self.controller = make_controller(self.model, settings, background) if self.model else None
-        self.people = np.empty((0, 5))  # x, y, vx, vy, radius
-        self._clock = SteadyClock()
-        self._interlocks = Interlocks(settings)
         self._delay = max(response.delay for response in scene.responses)
         self._run: Tidying | None = None  # the one under way, or the last
-        self._outcome: Outcome | None = None  # of the last run or stop, while it is still true
+        if self._outcome and self._outcome.state.word != "stopped":
+            self._outcome = None
         self._readiness = RunState("waiting", "for the first poses")
-        self._zeros_left = 0
-        self._background, self._aimed_for = background, np.zeros(len(scene.names))
+        self._aimed_for = np.zeros(len(scene.names))
         self.ask()
 
     def observe(self, index: int, reading: Reading, now: float) -> None:
@@ -140,8 +158,13 @@ class Supervisor:
             raise PpdError("every object is absent; at least one must be there")
         self._request = request
 
-    def start(self, now: float) -> str:
-        """Begins a run from where things are."""
+    def rehearse(self, now: float) -> Tidying:
+        """Plans the run that `start` would begin, and leaves the plan in the controller."""
+        if self._zeros_left and not self.running:
+            raise NotReady("the bases are being stopped")  # planning would hold up their zeros
+        return self._plan(now, rehearsal=True)
+
+    def _plan(self, now: float, rehearsal: bool = False) -> Tidying:
         if not (self.model and self.controller):
             raise PpdError("there is no model, so this node only captures")
         if self._interlocks.emergency:
@@ -151,16 +174,21 @@ class Supervisor:
         now = self._clock(now)
         self.tracker.update(now, running=False)
         if obstacle := self._obstacle(now):
-            raise PpdError(obstacle)
+            raise NotReady(obstacle)
         accuracy = np.round([feed.accuracy for feed in self.tracker.feeds], 2)
         if (accuracy != self._aimed_for).any():
             aiming, self._aimed_for = aiming_closer(self.model, accuracy), accuracy
             self.controller = make_controller(aiming, self.settings, self._background)
-        request = self._request
-        run = Tidying(self.model, self.controller, self.tracker, self.settings, request)
+        with self.controller.rehearsal() if rehearsal else nullcontext():
+            return Tidying(self.model, self.controller, self.tracker, self.settings, self._request)
+
+    def start(self, now: float, lease: float = 0.0) -> str:
+        """Begins a run from where things are. A `lease` [s] is as for `Hold`."""
+        run = self._plan(now)
+        assert self.controller
         label = self.controller.status[0].label
         goal = f"the layout {label}" if label else "a tidy layout"
-        self._run, self._outcome = run, None
+        self._run, self._outcome, self.hold = run, None, Hold(lease)
         if self.settings.dry_run:
             self._finish(
                 RunState("ready", f"dry run: showing the way to {goal}; nothing will move")
@@ -200,7 +228,7 @@ class Supervisor:
         commands = None
         if self._run and self.running:
             fault = self._fault(self._run.request, now)
-            withheld = self._interlocks.dead_man(now) or stall
+            withheld = self.hold.check(now) or self._interlocks.dead_man(now) or stall
             commands = self._run.step(now, self.people, fault, withheld)
             if self._run.over:
                 self._finish(self._run.state)
@@ -218,6 +246,10 @@ class Supervisor:
         if self._outcome:
             return self._outcome.state
         return self._run.state if self._run and not self._run.over else self._readiness
+
+    @property
+    def run(self) -> Tidying | None:
+        return self._run
 
     @property
     def running(self) -> bool:

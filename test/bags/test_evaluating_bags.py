@@ -1,6 +1,7 @@
 """`ppd evaluate` against runs whose true motion is known."""
 
 import json
+import os
 from copy import deepcopy
 from html.parser import HTMLParser
 
@@ -250,10 +251,12 @@ def test_the_report_stands_alone_and_keeps_text_as_text(ppd, stage, tidy, tmp_pa
     assert "\x1b" not in printed
     assert said in page.words
     assert "<img src=x>" in page.words
-    assert not {"script", "img", "link"} & {tag for tag, _ in page.tags}
+    assert not {"img", "link"} & {tag for tag, _ in page.tags}
+    scripts = [found for tag, found in page.tags if tag == "script"]
+    assert scripts == [{"type": "application/json", "id": "data"}, {"type": "module"}]
     assert all(found.get("href", "#").startswith("#") for _, found in page.tags)
-    classes = [found.get("class") for _, found in page.tags]
-    assert (classes.count("trail"), classes.count("place")) == (14, 1)
+    runs = json.JSONDecoder().raw_decode(page.words[page.words.index('{"room"') :])[0]["runs"]
+    assert [(len(run["tracks"]), sum(map(bool, run["missed"]))) for run in runs] == [(7, 0), (7, 1)]
 
 
 def test_the_report_replaces_no_file_of_the_users(ppd, tmp_path):
@@ -355,3 +358,27 @@ def test_a_localiser_and_odometry_are_combined(evaluate, stage, tidy):
     (run,) = evaluate(messages)["runs"]
     assert run["success"]
     assert run["travel"] == pytest.approx(travel(path), rel=0.05)
+
+
+def test_the_report_plays_a_run_back_to_scale(browser, ppd, stage, tidy, tmp_path):
+    path = stage.run(tidy, CHAIRS)
+    bag, report = record(tmp_path / "bag", stage.messages()), tmp_path / "report.html"
+    ppd("evaluate", bag, "--model", "dining", "--report", report)
+    page = browser.new_page()
+    page.goto(report.as_uri())
+    bar = page.locator(".scale")
+    pixels = bar.bounding_box()["width"] / float(bar.inner_text().removesuffix(" m"))
+    assert page.locator(".floor").bounding_box()["width"] == pytest.approx(6 * pixels, rel=0.02)
+
+    def chair():
+        box = page.locator('.objects [data-name="chair_1"]').bounding_box()
+        top = page.locator(".floor").bounding_box()["y"]
+        return np.array([box["x"] + box["width"] / 2, top - box["y"] - box["height"] / 2]) / pixels
+
+    end = chair()
+    page.get_by_label("Time").fill("0")
+    assert end - chair() == pytest.approx(path[-1, 1, :2] - path[0, 1, :2], abs=0.03)
+    page.get_by_role("button", name="Play").click()
+    page.wait_for_function("document.querySelector('input').value > 0.2")
+    if folder := os.environ.get("PPD_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/report.png", full_page=True)

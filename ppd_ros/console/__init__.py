@@ -1,0 +1,1 @@
+"""The page for the person at the door, and the process that serves it."""
