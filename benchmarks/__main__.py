@@ -23,6 +23,7 @@ COMMANDS = {  # the module, and what it prints
     "maps": ("product.maps", "eight robots gather from anywhere on a Nav2 map"),
     "node": ("product.node", "the live node: stopping, starting and long runs"),
     "mujoco": ("product.mujoco_room", "the live node in a room that MuJoCo simulates"),
+    "console": ("product.console", "the estimate of time, and the page's frames and pause"),
     "evaluate": ("product.evaluate", "`ppd evaluate` on a long bag, against only decoding it"),
     "files": ("product.files", "the readers, writers and pictures on large files"),
 }

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-UNCOVER = "Uncover its marker and check that it is switched on. If it has left, mark it absent."
+import re
+
+UNCOVER = "Uncover its marker, or mark it absent if it has left."
 EXPERT = "Call whoever looks after the system."
 STAND_BACK = "Stand back and let everything come to rest."
 
@@ -28,14 +30,14 @@ ADVICE = (
     ),
     ("other than as told", "It was pushed, or drives the wrong way.", "Let go of it, or pin it."),
     ("its commands", "It drives the wrong way, or is mixed up with another.", EXPERT),
-    ("it is moving", "Something is moving.", STAND_BACK),
+    ("it is moving", "It is moving.", STAND_BACK),
     ("bases are being stopped", "The room is coming to rest.", "Wait a moment."),
-    ("nothing subscribes", "Something's motors do not answer.", "Switch it on, or pin it."),
+    ("nothing subscribes", "Its motors do not answer.", "Switch it on, or pin it."),
     ("sensing cannot meet", "Positions are too rough to tidy by.", EXPERT),
     ("has no free place", "Something pinned stands on a place.", "Unpin it, or move it aside."),
     ("cuts its way", "There is no way through.", "Clear the way, or carry it past."),
     ("progress stopped", "Things are in each other's way.", "Make some room, and start again."),
-    ("from its place", "Something could not get close enough.", "Look for what is in its way."),
+    ("from its place", "It could not get close enough.", "Look for what is in its way."),
     ("does not fit", "That does not fit in the room.", "Try another number, or another layout."),
     ("it is pinned", "It is pinned.", ""),
     ("watchdog", "The safety watchdog is not ready.", "Wait a moment."),
@@ -49,5 +51,7 @@ def explain(reason: str) -> dict[str, str]:
     """`detail` keeps the node's own words where they were replaced."""
     for words, meaning, remedy in ADVICE:
         if words in reason:
+            if named := re.search(rf"(\w+): [^;:]*{re.escape(words)}", reason):
+                meaning = re.sub(r"^Its\b", f"{named[1]}'s", re.sub(r"^It\b", named[1], meaning))
             return {"what": meaning, "remedy": remedy, "detail": reason}
     return {"what": reason and f"{reason[0].upper()}{reason[1:]}.", "remedy": "", "detail": ""}

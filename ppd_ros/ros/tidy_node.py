@@ -196,7 +196,8 @@ class TidyNode:
             self._check_guard()
             yield settings
         finally:
-            self._ask(self._settings)
+            if not self._supervisor.running:
+                self._ask(self._settings)
 
     def _start(self, values: dict[str, Any]) -> str:
         caller, now = read_settings(Caller(), values), ros_time(self._node)
@@ -237,6 +238,8 @@ class TidyNode:
             raise PpdError("the parameter layouts_file is not set; it names the file to append to")
         if self._pace.stalled:
             raise PpdError(NO_CLOCK)
+        if self._supervisor.running:
+            raise PpdError("a run is under way; stop it first")
         try:
             self._supervisor.ask(absent=settings.absent)
             layout = self._supervisor.capture(ros_time(self._node), Path(path).expanduser(), label)

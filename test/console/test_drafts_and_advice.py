@@ -46,5 +46,10 @@ def test_each_piece_of_advice_answers_something_that_the_node_says():
     assert [words for words, *_ in ADVICE if not any(words in text for text in said)] == []
 
 
+def test_advice_names_the_object_that_it_is_about():
+    told = explain("sofa: its colour is wrong; chair_1: its poses have stopped")
+    assert told["what"] == "chair_1 is out of sight."
+
+
 def test_a_reason_without_advice_is_passed_on():
     assert explain("the moon is full")["what"] == "The moon is full."

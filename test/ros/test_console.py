@@ -272,7 +272,7 @@ def test_trouble_and_people_are_shown_and_the_room_is_saved_as_it_stands(page, r
     page.until(lambda: people.publish(crowd) or page("#live .people circle").count())
     room.process.send_signal(signal.SIGSTOP)
     try:
-        expect(page("#troubles")).to_contain_text("out of sight. Uncover its marker")
+        expect(page("#troubles")).to_contain_text("Each is out of sight. Uncover its marker")
         expect(page("#live .badges .trouble")).to_have_count(7)
         expect(page("#start")).to_be_disabled()
         page.look("trouble")

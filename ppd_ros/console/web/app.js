@@ -3,7 +3,7 @@
 import { $, counted, duration, say, sentences } from "./dom.js";
 import * as editor from "./editor.js";
 import { act, connect, isOnline, isStale, live, pictureAge } from "./link.js";
-import { isRunning, outlook, request } from "./request.js";
+import { isRevised, isRunning, outlook, request } from "./request.js";
 import * as teaching from "./teaching.js";
 import * as tidying from "./tidying.js";
 
@@ -39,8 +39,13 @@ function headline() {
   if (editor.isOpen()) return editor.headline();
   if (tab === "teach") return ["quiet", "Teach", "Push the room into shape and save it, or draw a layout."];
   const { preview, refusal } = outlook;
-  if (refusal) return ["care", "Cannot start yet", sentences(refusal)];
-  if (status.state === "blocked") return ["bad", `Could not finish: ${count}`, sentences(status.advice)];
+  if (status.state === "blocked" && !isRevised()) {
+    return ["bad", `Not finished: ${count}`, sentences(status.advice)];
+  }
+  if (refusal) {
+    const stopped = status.state === "stopped" && (refusal.passing || refusal.detail.includes("emergency"));
+    return ["care", stopped ? "Stopped" : "Cannot start yet", sentences(refusal)];
+  }
   if (preview?.obstruction) return ["care", "Something is in the way", sentences(preview.advice)];
   const name = preview?.label || "the dashed places";
   const next = preview?.seconds ? `About ${duration(preview.seconds)} to tidy to ${name}.` : "";
@@ -76,6 +81,7 @@ function draw() {
   $("resume").disabled = blind;
   $("pause").disabled = held || !(running || starting);
 
+  document.body.classList.toggle("roomless", !live.room);
   $("tabs").hidden = $("live").hidden = editing;
   $("drawing").hidden = $("editor").hidden = !editing;
   for (const name of ["tidy", "teach"]) {

@@ -9,6 +9,7 @@ const WRONG_SECRET = 4401;
 const OFFLINE = {
   what: "This page has no connection to the room.",
   remedy: "If anything is moving, use the emergency stop.",
+  detail: "",
   passing: true,
 };
 

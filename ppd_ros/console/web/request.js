@@ -11,7 +11,7 @@ export const choice = { label: "", roles: new Map(), use: new Map(), spare: "", 
 /** A `preview` or a `refusal`, always of the present choice; neither while one is awaited. */
 export const outlook = { preview: null, refusal: null };
 
-let room, last;
+let room, last, ran, followed;
 let busy = false;
 
 export const isRunning = () => ["tidying", "paused"].includes(live.status?.state);
@@ -22,6 +22,9 @@ export function request() {
   const use = [...choice.use].map((entry) => entry.join("=")).join();
   return { label, absent: named("absent"), pinned: named("pinned"), use, spare, move };
 }
+
+/** Whether the choice has been changed since the last run that this page saw. */
+export const isRevised = () => ran !== JSON.stringify(request());
 
 /** Takes over a request: the node's own at first, and that of any run. */
 function adopt({ label, absent, pinned, use, spare, move }) {
@@ -66,9 +69,10 @@ export async function review(wanted) {
     adopt({ ...own, absent: own.absent.filter(known), pinned: own.pinned.filter(known) });
     [room, last] = [live.room, null];
   }
-  if (isRunning()) {
+  if (isRunning() || (live.status?.state === "blocked" && live.status.run !== followed)) {
+    followed = live.status.run;
     adopt({ ...live.status.request, label: live.status.label });
-    last = null;
+    [last, ran] = [null, JSON.stringify(request())];
   }
   const key = JSON.stringify(request());
   if (last?.key !== key) Object.assign(outlook, { preview: null, refusal: null });

@@ -4,7 +4,7 @@ import { $, chooser, fill, make, picture, say, sentences, stepper } from "./dom.
 import { listen, objectAt } from "./gestures.js";
 import { act, live } from "./link.js";
 import { Plan } from "./plan.js";
-import { choice, isRunning, outlook, review, select } from "./request.js";
+import { choice, isRevised, isRunning, outlook, review, select } from "./request.js";
 
 const MOST_CARDS = 6;
 const LASTING = 600; // ms; a card for each late pose would make the panel jump about
@@ -27,7 +27,7 @@ export function draw(previewing) {
   review(previewing);
   if (!status || view?.poses.length !== room.plan.objects.length) return;
   const troubles = lasting(status.troubles).filter(({ name }) => choice.roles.get(name) !== "absent");
-  const empty = status.state === "blocked" ? status.empty : [];
+  const empty = status.state === "blocked" && !isRevised() ? status.empty : [];
   drawPlan(troubles, empty, previewing);
   drawTroubles(troubles, empty);
   drawRequest();
@@ -86,7 +86,7 @@ function troubleCard(entries) {
     "div",
     { className: "card" },
     make("h2", {}, first.gap ? `Not in place: ${listed}` : listed),
-    make("p", {}, sentences(first)),
+    make("p", {}, sentences(first).replace(/^It\b/, names.length > 1 ? "Each" : "It")),
     unseen && make("button", { onclick }, "Mark absent"),
     first.detail && details,
   );
