@@ -35,7 +35,7 @@ class Following:
         self._gain_error, self._delay_error = gain_error, delay_error
         self._short = np.zeros(count, bool)
         self._told, self._moved = np.zeros((2, len(MEMORIES), count, 3))  # fading sums
-        self._fair = np.zeros(count)  # m by which a sound base may miss over the shorter memory
+        self.fair = np.zeros(count)  # m by which a sound base may miss over the shorter memory
 
     def note(self, motion: Motion) -> None:
         fading = np.exp(-motion.gaps[:, None] / MEMORIES)
@@ -69,20 +69,20 @@ class Following:
         self.obedient &= aside < self._gain_error * along / 2
         change = self._lengths(velocities - self._told[0] / MEMORIES[0])
         timing = self._delay_error / 2 * change
-        self._fair = LEAST_TRAVEL / 10 + unsure / 2 + self._gain_error * told[0] + timing
+        self.fair = LEAST_TRAVEL / 10 + unsure / 2 + self._gain_error * told[0] + timing
 
     def exchanged(self, among: np.ndarray) -> np.ndarray:
         """For each object, another such that each does what the other was told, or `NOBODY`.
 
-        Two bases that are told the same hide their crossed names. This finds them as soon as
-        their commands part, long before either would count as astray.
+        One of the two is `among` some. Two bases that are told the same hide their crossed names.
+        This finds them as soon as their commands part, long before either would count as astray.
         """
         own = self._lengths(self._moved[0] - self._told[0])
-        partners, off = np.full(len(own), NOBODY), np.flatnonzero(among & (own > self._fair))
+        partners, off = np.full(len(own), NOBODY), np.flatnonzero(own > self.fair)
         if len(off) > 1:
             misses = (self._moved[0, off, None] - self._told[0, off]) * self._scale[off, None]
             fits = np.linalg.norm(misses, axis=-1) < own[off, None] / 2
-            first, second = np.nonzero(fits & fits.T)
+            first, second = np.nonzero(fits & fits.T & (among[off] | among[off, None]))
             partners[off[first]] = off[second]
         return partners
 

@@ -24,8 +24,8 @@ LONGEST_GAP = 2.0  # s between steps that are reckoned in full; more is a jump o
 
 def carried(poses: np.ndarray, then: np.ndarray, later: np.ndarray) -> np.ndarray:
     """`poses` after the motion that the record shows between two entries."""
-    step = later[:, POSE] - then[:, POSE]
-    step[:, :2] = rotated(step[:, :2], poses[:, 2] - then[:, 2])
+    step = later[..., POSE] - then[:, POSE]
+    step[..., :2] = rotated(step[..., :2], poses[:, 2] - then[:, 2])
     return poses + step
 
 

@@ -12,6 +12,8 @@ from ppd_ros.sensing.answers import Answers
 from ppd_ros.sensing.feed import TRAIL_SPACING, Feed, Feeds
 from ppd_ros.sensing.filtering import PoseFilter, Readings
 from ppd_ros.sensing.following import Following
+from ppd_ros.sensing.identification import ROUND_TRIPS
+from ppd_ros.sensing.identities import Identities
 from ppd_ros.sensing.probation import Probation
 from ppd_ros.sensing.reckoning import SPEED, TRAVEL, Reckoning, carried
 from ppd_ros.sensing.stillness import Stillness
@@ -23,6 +25,7 @@ RESTING = 1e-3  # m/s and rad/s
 LATENESS_MEMORY, LONGEST_LATENESS = 10.0, 0.4  # s
 LOST_AFTER = 1.0  # s unseen, in which someone could have moved an object or its marker
 TRUSTED = 0.25  # s of commands that are taken as obeyed before a pose shows it
+STATED = np.array([1.0, 0.3])  # m and rad of error for each metre of a source's accuracy
 LARGEST_SLIP = np.array([0.25, 0.35])  # m and rad; a larger jump is a flip, and no hint of an error
 
 
@@ -45,6 +48,7 @@ class Tracker:
         self.answers = Answers(count, gain_error, delay_error)
         self.following = Following(scene, gain_error, delay_error)
         self.probation = Probation(scene, period, gain_error, delay_error)
+        self.identities = Identities(scene)
         self.poses = np.full((count, 3), np.nan)  # predicted; NaN until seen
         self.uncertainty = np.zeros(count)  # m, of any point of the footprint
         self.noise = np.zeros((count, 2))  # m and rad
@@ -55,14 +59,15 @@ class Tracker:
         self.unexplained = np.zeros(count, bool)  # relocated although it was in sight all along
         self._filter = PoseFilter(count, gain_error)
         self._stillness = Stillness(period)
-        self._clearance = scene.clearance
+        self._clearance, self._usual_delays = scene.clearance, self.probation.delays.copy()
         self._quiet = np.array(quiet_at_rest)
         self._gain_error, self._delay_error = gain_error, delay_error
         # A turn moves the footprint's corners, and leaves a circle about the origin where it is.
         corners = [np.concatenate([p.vertices for p in t.footprint.parts]) for t in scene.types]
         self._levers = np.array([[1.0, np.linalg.norm(c, axis=1).max()] for c in corners])
         self._first_seen, self._last_seen = np.full(count, np.inf), np.full(count, -np.inf)
-        self._skew = np.zeros(count)
+        self._skew, self._excused_until = np.zeros(count), -np.inf
+        self._driven_at = np.full(count, -np.inf)
         self._silent, self._jumped = np.ones(count, bool), np.zeros(count, bool)
         self._period, self._now, self._lateness = period, -np.inf, 0.0
 
@@ -70,15 +75,26 @@ class Tracker:
     def velocities(self) -> np.ndarray:
         return self.reckoning.velocities
 
+    @property
+    def caps(self) -> np.ndarray:
+        """(objects, 2) [m/s, rad/s]: the most that each base may be asked for now."""
+        return np.where(self.identities.waiting[:, None], 0.0, self.probation.caps)
+
     def sent(self, commands: np.ndarray) -> None:
         self.reckoning.commands = commands
         self.probation.sent(commands)
-        for feed, driven in zip(
-            self.feeds, np.count_nonzero(commands, axis=1).tolist(), strict=True
-        ):
-            feed.driven = driven > 0
+        self._driven_at[commands.any(axis=1)] = self._now
+        lately = self._now < self._driven_at + ROUND_TRIPS[-1]  # poses may yet show a command
+        for feed, driven in zip(self.feeds, lately.tolist(), strict=True):
+            feed.driven = driven
+
+    def excuse(self, until: float) -> None:
+        """The bases may have had a watchdog's zeros, so how they moved says nothing about them."""
+        self._excused_until = until
+        self.following.forget(np.ones_like(self.sound))
 
     def update(self, now: float, running: bool) -> None:
+        elapsed = min(now - self._now, LOST_AFTER)
         self._note_lateness(now)
         self.reckoning.advance(now)
         feeds, answers, delays = Feeds(self.feeds), self.answers, self.probation.delays
@@ -107,12 +123,43 @@ class Tracker:
 
         stalled = self.following.stalled | answers.unmoved
         self.reckoning.halt(stalled)
-        self.following.forget(stalled | ~self.sound)
+        self.following.forget(stalled | ~self.sound | (now < self._excused_until))
         # A clock that is set looks the same as a link that has become quicker or slower.
         reset, self._skew = np.abs(feeds.skew - self._skew) > self._delay_error, feeds.skew
-        self.probation.begin(lost | reset | self.relocated | self.following.astray)
+        astray, identities = self.following.astray, self.identities
+        again = lost | reset | self.relocated | astray | identities.partners(astray)
+        self.probation.begin(again)
+        if again.any():
+            identities.doubt(~self.probation.passed[:, 1])  # driving shows turning too
+        identities.judge(self.velocities, elapsed, self.following.fair, self.sound)
         self.probation.judge(now, feeds)
         self._predict(now, feeds, unanswered)
+
+    @property
+    def jumping(self) -> np.ndarray:
+        """The objects whose newest pose is not believed, if only for a frame."""
+        return self._filter.jump.sum(axis=1) > 0
+
+    def at(self, times: np.ndarray, timing: float = 0.0) -> tuple[np.ndarray, ...]:
+        """Where the objects were at recent `times`, which may be off by `timing` [s].
+
+        It returns poses (times, objects, 3), their errors, and speeds and turn rates (..., 2).
+        """
+        seen, delays = self._filter, self.probation.delays
+        moments = times[:, None] - delays
+        entries, before = self.reckoning.at(np.array([moments, moments - self._period]))
+        speeds = entries[..., SPEED] * 1.0
+        speeds[..., 1] *= np.sign(wrap(entries[..., 2] - before[..., 2]))
+        # A delay that is not the usual one may be the base's, or may hide in the poses' stamps.
+        timings = timing + np.abs(delays - self._usual_delays)[:, None]
+        errors = (
+            SIGMAS * np.sqrt(seen.variance)
+            + self.accuracy[:, None] * STATED
+            + self._gain_error * np.abs(entries[..., TRAVEL] - seen.entries[:, TRAVEL])
+            + timings * np.abs(speeds)
+            + seen.surprise * np.minimum(np.abs(times[:, None] - seen.times), 1.0)[..., None]
+        )
+        return carried(seen.poses, seen.entries, entries), errors, speeds
 
     def average(self) -> tuple[np.ndarray, np.ndarray]:
         """The poses averaged over the last moments, and which objects moved in them."""
@@ -147,6 +194,7 @@ class Tracker:
             quality = feeds.noise, feeds.accuracy, feeds.timeout, returning
             motion = self._filter.update(Readings(times, poses, entries, *quality), running)
             self.following.note(motion)
+            self.identities.note(motion)
             self.probation.note(motion, self.reckoning, feeds.latency)
             seen |= motion.told.any(axis=1)
             self.relocated |= motion.relocated

@@ -136,7 +136,7 @@ class Tidying:
             tracker.uncertainty[None],
             held[None],
             people[None] if len(people) else None,
-            tracker.probation.caps[None],
+            tracker.caps[None],
         )
         commands = self._controller.step(sensed)[0]
         status = self._controller.status[0]

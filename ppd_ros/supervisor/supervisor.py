@@ -30,7 +30,7 @@ from ppd_ros.supervisor.health import OK, Health, object_health, too_coarse
 from ppd_ros.supervisor.hold import Hold
 from ppd_ros.supervisor.interlocks import Interlocks
 from ppd_ros.supervisor.outcome import Outcome
-from ppd_ros.supervisor.run import Request, Tidying
+from ppd_ros.supervisor.run import RESUME_AFTER, Request, Tidying
 from ppd_ros.supervisor.settings import SupervisorSettings
 from ppd_ros.supervisor.setup import aiming_closer, make_controller, with_real_bases
 from ppd_ros.supervisor.state import RunState, describe
@@ -220,8 +220,9 @@ class Supervisor:
     def step(self, now: float, sent: np.ndarray | None = None) -> Commands:
         """What to publish. A replay gives the commands (objects, 3) that were `sent` instead."""
         now = self._clock(now)
+        if stall := self._interlocks.stall(now, bool(self.tracker.reckoning.commands.any())):
+            self.tracker.excuse(now + RESUME_AFTER)
         self.tracker.update(now, self.running)
-        stall = self._interlocks.stall(now, bool(self.tracker.reckoning.commands.any()))
         self.people = self._interlocks.people.predict(
             now + self._delay, self.settings.person_radius
         )

@@ -309,3 +309,13 @@ def test_averaging_beats_the_noise_and_notices_a_creep(scene):
     rig.commands[CHAIR, 0] = 0.06
     rig.wait(1)
     assert np.flatnonzero(rig.tracker.average()[1]).tolist() == [CHAIR]
+
+
+def test_a_base_that_dithers_does_not_make_an_exact_source_pass_for_a_noisy_one(scene):
+    rig = Rig(scene, pose_delay=0.12, pose_rate=10.0, **NOISELESS)
+    rig.wait(1.0)
+    for step in range(200):
+        rig.commands[CHAIR, 0] = 0.1 * [1, 0, -1, 0][step % 4]
+        rig.tick()
+    rig.wait(3.0)
+    assert not rig.tracker.feeds[CHAIR].noisy and rig.tracker.sound.all()

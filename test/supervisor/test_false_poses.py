@@ -8,6 +8,7 @@ from stage import NOISELESS, Stage
 
 from ppd_ros.errors import PpdError
 from ppd_ros.model.file import load_model
+from ppd_ros.safety.shaping import capped
 from ppd_ros.scene.poses import difference
 from ppd_ros.simulation.faults import Fault
 from ppd_ros.simulation.messes import messes
@@ -82,6 +83,25 @@ def test_crossed_bases_that_are_told_the_same_are_found_when_their_commands_part
     stage.room.send = lambda index, command: send(names.get(index, index), command)
     stage.ends("blocked")
     assert f"robot_{one + 1}: its commands move robot_{other + 1}" in stage.supervisor.state.reason
+
+
+def test_crossed_bases_that_passed_probation_together_wait_when_their_commands_part(model, mess):
+    stage = Stage(model, mess, LATE, faults=[Fault("swapped", 2, 0.0, other=5)])
+    supervisor, room, tracker = stage.supervisor, stage.room, stage.supervisor.tracker
+    step, wanted = supervisor.step, np.zeros((7, 3))
+
+    def obeying_caps(now):
+        commands = capped(wanted, tracker.caps)
+        step(now, commands)
+        return dict(enumerate(commands.tolist()))
+
+    supervisor.step, wanted[[2, 5], 0] = obeying_caps, 0.4
+    assert stage.wait(6, lambda: tracker.probation.passed[[2, 5]].all())
+    before, wanted[5] = room.poses, 0.0
+    assert stage.wait(3, lambda: tracker.following.exchanged(np.ones(7, bool))[2] == 5)
+    wanted[:] = 0.0
+    stage.wait(1)
+    assert np.linalg.norm((room.poses - before)[:, :2], axis=1).max() < 0.15
 
 
 def with_turned_marker(model, mess, heading):
