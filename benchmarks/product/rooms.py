@@ -28,7 +28,7 @@ from ppd_ros.shipped import shipped
 
 HEADER = (
     *("Room", "Test", "Success", "Faults", "Time [s]", "Travel [m]", "Detour", "Least gap [m]"),
-    *("Commands shielded", "Runs with recovery", "Time in recovery", "Labels"),
+    *("Commands shielded", "Runs with a timetable", "Time planning", "Labels"),
 )
 
 

@@ -1,4 +1,4 @@
-"""One step of all that the node decides: tracking, M, recovery's following, and the shield."""
+"""One step of all that the node decides: tracking, M, the timetable's signals, the shield."""
 
 from __future__ import annotations
 
@@ -43,7 +43,7 @@ class Cost:
 
 
 class TimedSupervisor(Supervisor):
-    """Counts this thread's CPU time, since recovery searches in another, as in the node."""
+    """Counts this thread's CPU time, since the planner searches in another, as in the node."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model.scene, model, background=True)

@@ -66,7 +66,7 @@ ROWS: dict[str, tuple[str, Callable[[Room], Entrant]]] = {
     "untidying": ("+ reversed untidying", partial(additions.steered, "untidying")),
     "steps": ("+ several steps through D", partial(additions.steered, "steps")),
     "shield": ("+ the shield", partial(additions.steered, "steps", shield=True)),
-    "recovery": ("+ recovery", partial(additions.steered, "steps", shield=True, recovery=True)),
+    "recovery": ("+ timetable", partial(additions.steered, "steps", shield=True, recovery=True)),
 }
 
 

@@ -19,6 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         required=True,
         help="the weights; a checkpoint lies beside them meanwhile",
     )
+    parser.add_argument(
+        "--part",
+        choices=["steering", "following"],
+        default="steering",
+        help="the network that steers alone, or the one that follows timetables",
+    )
     parser.add_argument("--updates", type=lambda text: max(1, int(positive(text))), default=UPDATES)
     parser.add_argument("--seed", type=seed, default=0)
     add_device(parser)
@@ -42,12 +48,18 @@ def run(args: argparse.Namespace) -> int:
         # Left to choose, PyTorch sets up only NCCL where there is a GPU, even for --device cpu.
         distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
     command = f"ppd pretrain --out {args.out.name} --updates {args.updates} --seed {args.seed}"
+    command += f" --part {args.part}"
     with tqdm(total=args.updates, unit="update", disable=rank not in (None, "0") or None) as bar:
-        for update, loss in pretrain(args.out, args.updates, args.seed, device, command):
+        for update, loss in pretrain(args.out, args.updates, args.seed, device, command, args.part):
             bar.set_postfix(loss=f"{loss:.3f}", refresh=False)
             bar.update(update - bar.n)
     if rank:
         distributed.destroy_process_group()
     if rank in (None, "0"):
-        print(f"Wrote {args.out} after {args.updates} updates. Use it with `ppd train --steering`.")
+        use = (
+            "with `ppd train --steering`"
+            if args.part == "steering"
+            else "in place of models/following.safetensors"
+        )
+        print(f"Wrote {args.out} after {args.updates} updates. Use it {use}.")
     return 0

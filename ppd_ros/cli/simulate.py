@@ -21,7 +21,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--out", type=Path, required=True, help="the paths, as CSV")
     parser.add_argument("--label", help="the layout to go to; by default one is drawn")
     parser.add_argument("--seed", type=seed, default=0)
-    parser.add_argument("--no-recovery", action="store_true", help="only M and the shield act")
+    parser.add_argument(
+        "--no-recovery", action="store_true", help="no timetable: M and the shield only"
+    )
     parser.add_argument("--no-shield", action="store_true", help="contacts are not prevented")
     add_objects(parser, "--absent", "are not in the room")
     add_objects(parser, "--pinned", "stay where they stand")
@@ -87,13 +89,14 @@ def _summary(results: dict[str, Outcome]) -> str:
         return f"{counts[0] / max(counts[1], 1):.1%}"
 
     failed = [f"run {name}: {each.reason}" for name, each in results.items() if not each.tidy]
-    recovered = sum(effort.recovery_steps > 0 for effort in efforts) / len(efforts)
+    ordered = sum(effort.timetables > 0 for effort in efforts) / len(efforts)
     return "\n".join(
         [
             f"{len(results) - len(failed)} of {len(results)} runs ended tidy.",
             f"The shield changed {share('shielded', 'commands')} of the commands to move.",
-            f"Recovery acted in {recovered:.1%} of runs, "
-            f"for {share('recovery_steps', 'steps')} of the time.",
+            f"{ordered:.1%} of runs needed a timetable. Waiting for one took "
+            f"{share('planning_steps', 'steps')} of the time, "
+            f"and following one {share('following_steps', 'steps')}.",
             *failed[:MOST_LISTED],
         ]
     )

@@ -129,5 +129,5 @@ def _summary(check: Check) -> str:
     failure = next((outcome.reason for outcome in check.outcomes if outcome.reason), "")
     return (
         f"Check in simulation: {check.passed} of {runs} new messes ({check.passed / runs:.0%}) "
-        f"were tidied with no contact, {check.unaided} of them without recovery."
+        f"were tidied with no contact, {check.unaided} of them with no timetable."
     ) + f"\nThe first failure: {failure}" * bool(failure)

@@ -1,1 +1,1 @@
-"""The shield, recovery, and the controller that joins them to M."""
+"""One step of a run: M, the timetable that it may go by, and the shield."""

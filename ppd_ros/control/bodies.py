@@ -18,7 +18,7 @@ from ppd_ros.scene.scene import ObjectType, Response, Scene
 def with_people(scene: Scene, count: int, distance: float) -> Scene:
     """A person is a disc that includes the `distance` [m] to be kept.
 
-    So M steers round it, recovery plans round it, and the shield stops short of it.
+    So M steers round it, timetables lead round it, and the shield stops short of it.
     """
     disc = Footprint((Part(np.zeros((1, 2)), PERSON_RADIUS + distance),))
     person = ObjectType("person", disc, "omni", 2.0, 1.0, 2.0, 1.0, 2.0, symmetry=0)

@@ -1,4 +1,4 @@
-"""The controller: M drives, recovery steps in when progress stops, the shield has the last word.
+"""The controller: M drives, by a timetable where one is needed, and the shield has the last word.
 
 It is batched over runs, and has no clock but its own count of steps.
 """
@@ -9,19 +9,22 @@ from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
 
 from ppd_ros.control.bodies import Bodies
+from ppd_ros.control.dispatch import Dispatcher
 from ppd_ros.control.pilots import Pilot, PosterPilot
 from ppd_ros.control.progress import Effort, Progress, Status
-from ppd_ros.control.rescue import Rescue, Snapshot
 from ppd_ros.control.sensed import Sensed
 from ppd_ros.layouts.arrangements import tolerances
+from ppd_ros.model.file import load_steering
 from ppd_ros.model.guide import SPARE_DELAY
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
+from ppd_ros.model.steering import FollowingNetwork
 from ppd_ros.navigation.obstructions import choose
 from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.drives import Drives
@@ -31,7 +34,9 @@ from ppd_ros.safety import shaping
 from ppd_ros.safety.clearances import Clearances
 from ppd_ros.safety.shield import Allowance, Shield
 from ppd_ros.scene.adaptation import Adaptation
+from ppd_ros.shipped import shipped
 
+FOLLOWING = "models/following.safetensors"
 MATCH_EVERY = 0.5  # s
 CHANGED = 0.01  # m/s or rad/s by which the shield must change a command for it to be counted
 
@@ -40,14 +45,15 @@ CHANGED = 0.01  # m/s or rad/s by which the shield must change a command for it 
 class Options:
     period: float = 0.05  # s
     shield: bool = True
-    recovery: bool = True
-    patient: bool = True  # otherwise a run ends as blocked where recovery would step in
+    recovery: bool = True  # whether a run may get a timetable
+    patient: bool = True  # otherwise a run ends as blocked at its first stall
     gain_error: float = 0.0  # share by which bases may differ from the scene's gains
     delay_error: float = 0.0  # s by which a command may act later than predicted
     people_distance: float = 0.5  # m
     least_speed: float = 0.0  # m/s below which bases do not move
     least_turn_rate: float = 0.0  # rad/s
-    background: bool = False  # plan recovery in a thread, so that no step waits for it
+    background: bool = False  # plan in a thread, so that no step waits for it
+    following: Path | None = None  # the weights that follow timetables, if not the shipped ones
     seed: int = 0
 
 
@@ -62,15 +68,20 @@ class Controller:
         world, period = bodies.world, options.period
         self._simulator = Simulator(world, period)
         pilot = PosterPilot if isinstance(model.steering, PosterNetwork) else Pilot
+        following = load_steering(options.following or shipped(FOLLOWING), FollowingNetwork)
         reaction = period + options.delay_error
-        self._pilot = pilot(model, Roadmap(world), period, reaction)
+        self._pilot = pilot(model, following, Roadmap(world), period, reaction)
+        self._paces = (tolerances(bodies.scene) / bodies.scene.top_speeds)[:, [0, 2]]  # s each
         self._trim = tolerances(bodies.scene)[:, 1:] / (SPARE_DELAY + reaction)
-        workers = ThreadPoolExecutor(1, "recovery") if options.background else None
-        self._rescue = Rescue(bodies.scene, period, workers, enabled=options.recovery)
+        workers = ThreadPoolExecutor(1, "planner") if options.background else None
+        self._dispatcher = Dispatcher(
+            bodies, self._pilot, workers, options.seed, plans=options.recovery
+        )
         self._drives = Drives(world.types, bodies.scene.responses * runs)
         self._shield = Shield(world, Allowance(period, options.gain_error, options.delay_error))
         self._rng = np.random.default_rng(options.seed)
         self._reset([Progress("", "tidy") for _ in range(runs)])
+        self._dispatcher.begin(self._progress, self.effort)
         nowhere = np.zeros((runs, bodies.count, 3))
         self.step(Sensed(nowhere, nowhere))  # compiles every kernel before anything moves
 
@@ -96,11 +107,11 @@ class Controller:
             self._rng.bit_generator.state = state
 
     def routes(self, run: int) -> list[np.ndarray]:
-        """Each object's way round the walls to its place, as points (points, 2)."""
+        """Each object's way to its place, as points (points, 2)."""
         bodies = self._bodies
-        corners = np.stack([bodies.in_frame(c)[run] for c in self._pilot.routes(bodies.poses)], 1)
-        driven = bodies.duties[run] == DRIVEN
-        return [line[: len(line) * driven[k], :2] for k, line in enumerate(corners)]
+        lines = self._pilot.routes(bodies.poses, run)[: bodies.count]
+        middle, driven = bodies.scene.bounds.mean(axis=0), bodies.duties[run] == DRIVEN
+        return [line[: len(line) * driven[k], :2] + middle for k, line in enumerate(lines)]
 
     @torch.no_grad()
     def start(
@@ -129,36 +140,48 @@ class Controller:
                 run.end("tidy")
             elif choice.obstruction:
                 run.end("blocked", choice.obstruction)
+        self._dispatcher.begin(self._progress, self.effort)
 
     @torch.no_grad()
     def step(self, sensed: Sensed) -> np.ndarray:
         """The commands (runs, objects, 3) for the next period."""
-        bodies, pilot, period = self._bodies, self._pilot, self._options.period
+        bodies, pilot = self._bodies, self._pilot
         bodies.sense(sensed, np.array([run.phase == "tidying" for run in self._progress]))
-        state, waiting = self._simulator.observe(bodies.poses, bodies.velocities), bodies.waiting
-        self._steps += 1
-        if self._steps % max(1, round(MATCH_EVERY / period)) == 0:
-            steered = [run.phase == "tidying" and not run.recovering for run in self._progress]
-            pilot.reconsider(bodies.poses, np.array(steered) & ~waiting)
+        state = self._simulator.observe(bodies.poses, bodies.velocities)
+        self._match()
         aims = pilot.aim(state)
-        self._clock = pilot.tick(self._clock - period, aims)
+        self._clock = pilot.tick(self._clock - self._options.period, aims)
         wanted = bodies.by_run(pilot.commands(state, aims, self._clock))
         misplacement = bodies.misplacement(pilot.places.poses)
-        worst, work = misplacement.max(axis=2), bodies.by_run(aims.needs)
-        for k, run in enumerate(self._progress):
-            if run.phase == "tidying" and not waiting[k]:
-                run.note(work[k], worst[k].max(), period)
-                if run.in_trouble and not self._options.patient:
-                    run.end("blocked", "progress stopped")
-                elif run.in_trouble:
-                    wanted[k] = self._attend(k, wanted[k], worst[k])
-            if run.phase != "tidying" or (waiting[k] and run.recovering):
-                wanted[k] = 0.0
-            else:
-                self.effort[k].steps += 1
-                self.effort[k].recovery_steps += run.recovering
-            misplacement[k] += run.recovering  # a body in place may be wanted elsewhere
+        wanted[~self._review(bodies.by_run(aims.needs), misplacement)] = 0.0
+        # A body that stands in place may be due elsewhere.
+        misplacement += bodies.by_run(pilot.signals.needs > 0)[..., None]
         return self._guard(self._shape(wanted, sensed, misplacement))[:, : bodies.count]
+
+    def _match(self) -> None:
+        self._steps += 1
+        if self._steps % max(1, round(MATCH_EVERY / self._options.period)) == 0:
+            alone = [run.phase == "tidying" and run.mode == "steering" for run in self._progress]
+            self._pilot.reconsider(self._bodies.poses, np.array(alone) & ~self._bodies.waiting)
+
+    def _review(self, work: np.ndarray, misplacement: np.ndarray) -> np.ndarray:
+        """Notes each run's progress, and acts on it. Returns the runs that M goes on driving."""
+        period, waiting = self._options.period, self._bodies.waiting
+        beeline, worst = (misplacement * self._paces).sum(axis=2), misplacement.max(axis=(1, 2))
+        driving = np.zeros(len(work), bool)
+        for k, (run, effort) in enumerate(zip(self._progress, self.effort, strict=True)):
+            mode = run.mode
+            if run.phase == "tidying" and not waiting[k]:
+                run.note(work[k], beeline[k], worst[k], period)
+                if run.stalled and not self._options.patient:
+                    run.end("blocked", "progress stopped")
+                self._dispatcher.attend(k, period)
+            if run.phase == "tidying":
+                driving[k] = run.mode == mode != "planning"
+                effort.steps += 1
+                effort.planning_steps += run.mode == "planning"
+                effort.following_steps += run.mode == "following"
+        return driving
 
     def _reset(self, progress: list[Progress]) -> None:
         bodies, pilot = self._bodies, self._pilot
@@ -168,15 +191,6 @@ class Controller:
         self.effort = [Effort() for _ in progress]
         for run, deadline in zip(progress, self._clock.tolist(), strict=True):
             run.deadline = deadline
-
-    def _attend(self, run: int, wanted: np.ndarray, misplacement: np.ndarray) -> np.ndarray:
-        bodies, progress = self._bodies, self._progress[run]
-        if progress.recoveries:  # objects that stood in place at the start may now swap too
-            self._pilot.release(run)
-        poses, places = (bodies.by_run(p)[run] for p in (bodies.poses, self._pilot.places.poses))
-        unsure = bodies.by_run(bodies.uncertainty)[run]
-        now = Snapshot(poses, places, bodies.roles[run], misplacement, unsure)
-        return self._rescue.attend(progress, now, wanted)
 
     def _shape(self, wanted: np.ndarray, sensed: Sensed, misplacement: np.ndarray) -> np.ndarray:
         bodies, options = self._bodies, self._options

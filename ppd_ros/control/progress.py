@@ -1,20 +1,18 @@
-"""One run's course: its clock, whether it is getting anywhere, and recovery when it is not."""
+"""One run's course: its clock, who is in charge, and whether it is getting anywhere."""
 
 from __future__ import annotations
 
-from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
 
-from ppd_ros.control.follower import Follower
-from ppd_ros.control.recovery import Plan
+Mode = Literal["steering", "planning", "following"]  # M alone, the wait for a timetable, M on one
 
 # Work is the travel time [s] that objects still need. Progress is a fall in it by this share, or by
 # this many seconds if that is less.
 GAIN = (0.15, 0.6)
-# Recovery steps in after this long [s] with no progress by all objects together, or by the slowest.
+# A run has stalled after this long [s] with no progress by all objects together, or by the slowest.
 STALL = (2.5, 7.0)
 # A run is over when every object is within this many tolerances, this many seconds after all came
 # within one.
@@ -29,7 +27,7 @@ class Status:
     step: int  # t: steps left on the clock
     steps: int  # T
     label: str
-    recovering: bool
+    mode: Mode
 
 
 @dataclass
@@ -39,7 +37,9 @@ class Effort:
     commands: int = 0  # to move, one for each object and step
     shielded: int = 0  # of those, how many the shield changed
     steps: int = 0
-    recovery_steps: int = 0
+    planning_steps: int = 0  # of those, in which the room waited for a timetable
+    following_steps: int = 0  # and in which it went by one
+    timetables: int = 0  # that were made
 
 
 @dataclass
@@ -62,52 +62,45 @@ class Progress:
     reason: str = ""
     deadline: float = 0.0  # s that the clock was last set to
     close_for: float = 0.0  # s for which every object has been within its tolerance
-    planning: Future[Plan] | None = None
-    follower: Follower | None = None
-    recoveries: int = 0
-    _ever: Record = field(default_factory=Record)
-    _together: Record = field(default_factory=Record)  # these three since M last took over
+    mode: Mode = "steering"
+    steered: bool = False  # whether M has had a try alone
+    _wasted: float = 0.0  # s of stalls since the room was nearer to tidy than ever
+    _nearest: Record = field(default_factory=Record)
+    _together: Record = field(default_factory=Record)  # these two since the mode last changed
     _slowest: Record = field(default_factory=Record)
-    _each: Record = field(default_factory=Record)
-
-    @property
-    def recovering(self) -> bool:
-        return bool(self.planning or self.follower)
 
     @property
     def hopeless(self) -> bool:
-        return bool(self._ever.age > GIVE_UP)
+        return self.mode != "planning" and bool(self._wasted + self._together.age > GIVE_UP)
 
     @property
-    def held_up(self) -> np.ndarray:
-        """The objects that are getting nowhere."""
-        return self._each.age > 0.9 * STALL[0]
-
-    @property
-    def in_trouble(self) -> bool:
-        stalled = self._together.age > STALL[0] or self._slowest.age > STALL[1]
+    def stalled(self) -> bool:
+        alone = self.mode == "steering"  # on a timetable, even the slowest may have to wait
+        stalled = self._together.age > STALL[0] or (alone and self._slowest.age > STALL[1])
         finishing = 0 < self.close_for < GOOD_ENOUGH[-1][1]
-        troubled = self.recovering or self.hopeless or (stalled and not finishing)
-        return self.phase == "tidying" and bool(troubled)
+        return bool(stalled and not finishing)
 
     def status(self, time_left: float, period: float) -> Status:
         step, steps = (round(t / period) for t in (time_left, max(self.deadline, time_left)))
-        return Status(self.phase, self.reason, step, steps, self.label, self.recovering)
+        return Status(self.phase, self.reason, step, steps, self.label, self.mode)
 
-    def note(self, work: np.ndarray, worst: float, dt: float) -> None:
-        """Takes each object's work, and the worst error in tolerances."""
+    def note(self, work: np.ndarray, beeline: np.ndarray, worst: float, dt: float) -> None:
+        """Takes each object's work, that work if nothing were in the way, and the worst error.
+
+        The error is in tolerances.
+        """
         self.close_for = self.close_for + dt if worst < 1 else 0.0
         if any(worst < error and self.close_for > wait for error, wait in GOOD_ENOUGH):
             self.end("tidy")
-        self._ever.note(work.sum(), dt)
+        self.steered |= self.mode == "steering"
         self._together.note(work.sum(), dt)
         self._slowest.note(work.max(), dt)
-        self._each.note(work, dt)
+        self._nearest.note(beeline.sum(), dt)
+        self._wasted *= bool(self._nearest.age)
 
-    def hand_back(self) -> None:
-        self.planning = self.follower = None
-        self._together, self._slowest, self._each = Record(), Record(), Record()
+    def switch(self, mode: Mode) -> None:
+        self._wasted += float(self._together.age)
+        self.mode, self._together, self._slowest = mode, Record(), Record()
 
     def end(self, phase: Literal["tidy", "blocked"], reason: str = "") -> None:
-        self.hand_back()
         self.phase, self.reason = phase, reason

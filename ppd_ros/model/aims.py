@@ -9,8 +9,10 @@ import warp as wp
 
 from ppd_ros.model.guide import Aim, dock, in_funnel, in_place, travel
 from ppd_ros.model.orbits import orbit
+from ppd_ros.model.pursuit import pursue
 from ppd_ros.navigation.places import Places
 from ppd_ros.navigation.roadmap import Graph, Roadmap
+from ppd_ros.navigation.signals import Board, Signals, is_timetabled
 from ppd_ros.physics.contacts import Contact
 from ppd_ros.physics.drives import Base
 from ppd_ros.physics.gaps import WALL, cross
@@ -32,13 +34,17 @@ def _take_aim(
     entries: wp.array[wp.vec2],
     hosts: wp.array[int],
     to_go: wp.array2d[wp.vec2],
+    board: Board,
+    reaction: float,
     poses_in: wp.array[wp.vec3],
     aims_out: wp.array[Aim],
 ) -> None:
     i = wp.tid()
     body, base, pose, place = g.bodies[i], g.bases[i], poses_in[i], places[i]
     aim = Aim()
-    if g.roles[i] == DRIVEN:
+    if g.roles[i] == DRIVEN and is_timetabled(board, i):
+        aim = pursue(base, body, board, i, pose, reaction)
+    elif g.roles[i] == DRIVEN:
         host = wp.max(hosts[i], 0)
         open_to_it = hosts[i] < 0 or in_place(g.bodies[host], poses_in[host], places[host])
         if open_to_it and in_funnel(base, body, pose, place, entries[i]):
@@ -94,6 +100,8 @@ def _add_orbits(
     aims[i] = aim
     needs_out[i] = aim.need
     demands_out[i] = _demand(g.bases[i], g.bodies[i], aim, slots[i], counts[i])
+    if aim.timetabled == 1:
+        demands_out[i] = wp.min(3.0 * (aim.need - aim.barred), wp.max(1.0 - 1.5 * aim.astray, 0.0))
     downhill = aim.direction - aim.slope
     turn = aim.turn
     if g.bases[i].omni == 0 and aim.docking == 0.0:  # it can only go downhill by facing that way
@@ -112,12 +120,14 @@ class Aims:
     time_left: torch.Tensor  # (runs,) s: what the slowest body needs at top speed
 
 
-def take_aim(roadmap: Roadmap, places: Places, state: State) -> Aims:
+def take_aim(
+    roadmap: Roadmap, places: Places, signals: Signals, reaction: float, state: State
+) -> Aims:
     world, poses, contacts = roadmap.world, state.poses.detach(), state.contacts
     records = wp.empty(world.size, dtype=Aim, device=str(world.device))
     needs, demands, residuals = world.empty(), world.empty(), world.empty(4)
     fixed = world.geometry, roadmap.graph, places.poses, places.entries, places.hosts, places.to_go
-    launch(_take_aim, world.size, *fixed, poses, records)
+    launch(_take_aim, world.size, *fixed, signals.board, reaction, poses, records)
     inputs = places.poses, contacts.counts, contacts.slots, poses
     launch(_add_orbits, world.size, world.geometry, *inputs, records, needs, demands, residuals)
     return Aims(records, needs, demands, residuals, world.most(needs).clamp(min=LAST_MOMENT))

@@ -75,6 +75,9 @@ def _describe_bodies(
     toward = rotated(aim.direction, -frame)
     place = _squashed(rotated(planar(places[i] - pose), -frame))
     slope = _squashed(rotated(aim.slope, -frame))
+    if aim.timetabled == 1:  # its track stands in for its place
+        place = _squashed(rotated(planar(aim.due - pose), -frame) * (4.0 / body.half_width))
+        slope = _squashed(rotated(aim.ahead, -frame) * (2.0 / base.max_speed))
     axis, slender = 2.0 * (skew + body.long_axis), 2.0 * (body.reach - body.half_width)
     # fmt: off
     own_out[i] = Own(
@@ -166,6 +169,7 @@ def look(
     places: torch.Tensor,
     reaction: float,
     slack: torch.Tensor,
+    timetabled: torch.Tensor,
 ) -> View:
     """The network's input, with gaps wider by `slack` [m]. No gradient runs through it."""
     fixed, demands = (world.geometry, aims.records, places), aims.demands
@@ -180,5 +184,6 @@ def look(
     inputs = *fixed, state.contacts.slots, filled, slack, *motion, plain
     launch(_describe_links, len(filled), *inputs, links, geometry, others)
     nearby = demands.scatter_reduce(0, bodies, demands[others] * geometry[:, 0], "amax")
+    nearby = torch.where(timetabled, demands, nearby)  # one that has to wait is left to wait
     awake = (nearby / AWAKE).clamp(max=1.0) * (world.roles == DRIVEN)
     return View(own, plain, axes, awake, links, geometry, bodies, others)

@@ -82,8 +82,8 @@ def load_model(path: Path) -> Model:
     return model
 
 
-def load_steering(path: Path) -> SteeringNetwork:
-    network = SteeringNetwork()
+def load_steering(path: Path, kind: type[SteeringNetwork] = SteeringNetwork) -> SteeringNetwork:
+    network = kind()
     try:
         network.load_state_dict(load_file(path))
     except (OSError, RuntimeError, SafetensorError) as error:

@@ -42,6 +42,13 @@ class Aim:
     eager: int  # 1 if it need not wait for the others
     around: float  # m, its share of the ways round its neighbours
     slope: wp.vec2  # of those ways, in its position
+    timetabled: int  # 1 if it follows a track; only then are the rest set
+    command: wp.vec3
+    due: wp.vec3  # the pose on the track that it is level with
+    astray: float  # its distance from that, over the margin that the track was planned with
+    ahead: wp.vec2  # m to where the track soon leads
+    barred: float  # s of its need that it is not yet cleared for
+    gradient: wp.vec3  # of its need, in its pose
 
 
 @wp.func
@@ -177,6 +184,8 @@ def paced(base: Base, aim: Aim, yaw: float, time_left: float, reaction: float) -
     All bodies of a run arrive together, as on the poster's straight line, so that none is locked
     out by those that came first.
     """
+    if aim.timetabled == 1:
+        return aim.command
     delay = SPARE_DELAY + reaction + 2.0 * base.lag  # twice, so that a lag causes no overshoot
     ramps = base.max_turn_rate / base.max_turn_accel + 2.0 * delay  # of a last turn on the spot
     driving = time_left - aim.turning - ramps * float(1 - base.omni)

@@ -12,6 +12,7 @@ from ppd_ros.model.features import LINK, OWN, View, look
 from ppd_ros.model.impatience import Impatience
 from ppd_ros.navigation.places import Places
 from ppd_ros.navigation.roadmap import Roadmap
+from ppd_ros.navigation.signals import Signals
 from ppd_ros.physics.simulator import State
 
 
@@ -59,6 +60,13 @@ class SteeringNetwork(nn.Module):
         return view.plain + view.awake[:, None] * change
 
 
+class FollowingNetwork(SteeringNetwork):
+    """Steers the bodies that have a timetable. One set of weights serves every room."""
+
+    def __init__(self) -> None:
+        super().__init__(width=64, link_width=24)
+
+
 @dataclass
 class Steering:
     """M(x, t) for bodies bound for `places`. The time left, t, is part of their aims."""
@@ -66,16 +74,19 @@ class Steering:
     network: nn.Module  # a SteeringNetwork, perhaps wrapped
     roadmap: Roadmap
     places: Places
+    signals: Signals
     reaction: float  # s that may pass before the next command acts
     impatience: Impatience | None = None  # none in training, where the margin is learned
 
     def __call__(self, state: State, aims: Aims | None = None) -> torch.Tensor:
         world, aims = self.roadmap.world, aims or self.aim(state)
         slack = self.impatience.slack if self.impatience else world.empty().zero_()
-        view = look(world, state, aims, self.places.poses, self.reaction, slack)
+        view = look(
+            world, state, aims, self.places.poses, self.reaction, slack, self.signals.timetabled
+        )
         if self.impatience:
             self.impatience.note(view.plain, state.velocities)
         return self.network(view)
 
     def aim(self, state: State) -> Aims:
-        return take_aim(self.roadmap, self.places, state)
+        return take_aim(self.roadmap, self.places, self.signals, self.reaction, state)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import warp as wp
 
 
@@ -38,3 +40,9 @@ def pop(heap: Heap, count: int) -> int:
     heap.keys[k] = heap.keys[last]
     heap.nodes[k] = heap.nodes[last]
     return last
+
+
+def new_heap(size: int) -> Any:
+    heap: Any = Heap()
+    heap.keys, heap.nodes = (wp.empty(size, kind, device="cpu") for kind in (float, int))
+    return heap

@@ -46,7 +46,7 @@ class Places:
 
 
 @wp.func
-def _can_turn(g: Geometry, i: int, pose: wp.vec3, places: wp.array[wp.vec3], gap: float) -> bool:
+def can_turn(g: Geometry, i: int, pose: wp.vec3, places: wp.array[wp.vec3], gap: float) -> bool:
     for k in range(1, 16):
         turned = pose + wp.vec3(0.0, 0.0, float(k) * wp.pi / 8.0)
         if gap_to_all(g, i, turned, places, gap) < gap:
@@ -83,7 +83,7 @@ def _survey(
     margin = wp.min(TURNING_MARGIN, 0.9 * gap)
     host = _host(g, i, places_in)
     entry, steps = wp.vec2(), int(ENTRY_STEPS)
-    if host >= 0 or (base.omni == 0 and not _can_turn(g, i, place, places_in, margin)):
+    if host >= 0 or (base.omni == 0 and not can_turn(g, i, place, places_in, margin)):
         for side in range(
             wp.where(base.omni == 1, 4, wp.where(base.max_reverse_speed > 0.0, 2, 1))
         ):
@@ -94,11 +94,11 @@ def _survey(
                 pose = place + wp.vec3(shift[0], shift[1], 0.0)
                 if gap_to_all(g, i, pose, places_in, margin) < 0.5 * margin:
                     break
-                if _can_turn(g, i, pose, places_in, TURNING_MARGIN):
+                if can_turn(g, i, pose, places_in, TURNING_MARGIN):
                     spare = gap_to_all(g, i, pose, places_in, 2.0 * ENTRY_SLACK)
                     slack = wp.where(base.omni == 1, ENTRY_STEP, ENTRY_SLACK)
                     beyond = pose + wp.vec3(out[0], out[1], 0.0) * slack
-                    roomy = _can_turn(g, i, beyond, places_in, wp.min(spare, TURNING_MARGIN))
+                    roomy = can_turn(g, i, beyond, places_in, wp.min(spare, TURNING_MARGIN))
                     entry, steps = shift + out * wp.where(roomy, slack, 0.0), step
                     break
     entries_out[i] = entry

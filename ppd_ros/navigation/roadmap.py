@@ -1,4 +1,4 @@
-"""Shortest routes round the fixed obstacles, on a visibility graph for each type in each room."""
+"""Shortest routes round the fixed obstacles, on a visibility graph for each size in each room."""
 
 from __future__ import annotations
 
@@ -23,12 +23,13 @@ SQUEEZE_COST = 2.5  # m of detour that is worth 1 m more of that room
 SNUG, SNUG_COST = 0.11, 500.0  # m beside an object below which a way is dear, and its price [1/m]
 TOO_SNUG, TOO_SNUG_COST = 0.035, 30.0  # m; the shield's usual clearance would bar such a way
 HOP_COST = 0.05  # m; makes an object turn to the next node just before it reaches one
+PIECE = 6.0  # times the room that a body wants
 OFFSET_STEPS = 24  # in which a node backs away from its corner
 
 
 @wp.struct
 class Graph:
-    nodes: wp.array2d[wp.vec3]  # (kinds, nodes): x, y, and the distance to the nearest wall
+    nodes: wp.array2d[wp.vec3]  # (sizes, nodes): x, y, and the distance to the nearest wall
     counts: wp.array[int]
 
 
@@ -57,25 +58,26 @@ def _snugness(body: Body, room: float) -> float:
 
 @wp.func
 def leg(g: Geometry, body: Body, start: wp.vec2, end: wp.vec2) -> Leg:
-    wanted = body.reach + ELBOW_ROOM
-    low, high = wp.min(start, end), wp.max(start, end)
-    z, along = float(body.room) * LAYER, end - start
-    lacking, squeeze = float(0.0), float(FAR)
-    low_corner = wp.vec3(low[0] - wanted, low[1] - wanted, z - 1.0)
-    high_corner = wp.vec3(high[0] + wanted, high[1] + wanted, z + 1.0)
-    query, wall = wp.bvh_query_aabb(g.walls, low_corner, high_corner), int(0)
-    while wp.bvh_query_next(query, wall):
-        a, b = g.vertices[2 * wall], g.vertices[2 * wall + 1]
-        straddles = cross(along, a - start) * cross(along, b - start) < 0.0
-        if straddles and cross(b - a, start - a) * cross(b - a, end - a) < 0.0:
-            return Leg(FAR, 0.0)
-        passing = wp.length(a - nearest_on_segment(a, start, end))
-        at_ends = wp.min(wp.length(a - start), wp.length(a - end))
-        if passing < at_ends - 1.0e-3:
-            if passing < body.half_width:
+    """Walls are looked up piece by piece, so that a long leg that is blocked is soon given up."""
+    wanted, along = body.reach + ELBOW_ROOM, end - start
+    lacking, squeeze, pieces = float(0.0), float(FAR), 1 + int(wp.length(along) / (PIECE * wanted))
+    for piece in range(pieces):
+        middle, half = start + along * ((float(piece) + 0.5) / float(pieces)), 0.5 / float(pieces)
+        center = wp.vec3(middle[0], middle[1], float(body.room) * LAYER)
+        extent = wp.vec3(half * wp.abs(along[0]) + wanted, half * wp.abs(along[1]) + wanted, 1.0)
+        query, wall = wp.bvh_query_aabb(g.walls, center - extent, center + extent), int(0)
+        while wp.bvh_query_next(query, wall):
+            a, b = g.vertices[2 * wall], g.vertices[2 * wall + 1]
+            straddles = cross(along, a - start) * cross(along, b - start) < 0.0
+            if straddles and cross(b - a, start - a) * cross(b - a, end - a) < 0.0:
                 return Leg(FAR, 0.0)
-            lacking = wp.max(lacking, wp.min(wanted, at_ends) - passing)
-            squeeze = wp.min(squeeze, passing)
+            passing = wp.length(a - nearest_on_segment(a, start, end))
+            at_ends = wp.min(wp.length(a - start), wp.length(a - end))
+            if passing < at_ends - 1.0e-3:
+                if passing < body.half_width:
+                    return Leg(FAR, 0.0)
+                lacking = wp.max(lacking, wp.min(wanted, at_ends) - passing)
+                squeeze = wp.min(squeeze, passing)
     return Leg(wp.length(along) + SQUEEZE_COST * lacking + _snugness(body, squeeze), squeeze)
 
 
@@ -87,8 +89,8 @@ def best_route(
     straight = leg(g, body, start, end)
     best = Route(end, straight.cost, wp.length(end - start), straight.squeeze, 1)
     if straight.cost > wp.length(end - start) + HOP_COST:
-        for k in range(graph.counts[body.kind]):
-            node = planar(graph.nodes[body.kind, k])
+        for k in range(graph.counts[body.size]):
+            node = planar(graph.nodes[body.size, k])
             length, rest = wp.length(node - start), wp.vec2(to_go[k])
             if length + rest[0] < best.cost:
                 first = leg(g, body, start, node)
@@ -98,7 +100,7 @@ def best_route(
 
 
 @wp.func
-def _room_at(g: Geometry, room: int, point: wp.vec2, within: float) -> float:
+def room_at(g: Geometry, room: int, point: wp.vec2, within: float) -> float:
     least = float(within)
     low, high = near(point, within, room)
     query, wall = wp.bvh_query_aabb(g.walls, low, high), int(0)
@@ -119,7 +121,7 @@ def _back_away(
     for _ in range(OFFSET_STEPS):
         distance += step
         point = wp.vec2(ray[0], ray[1]) + wp.vec2(ray[2], ray[3]) * distance
-        room = _room_at(g, body.room, point, distance + step)
+        room = room_at(g, body.room, point, distance + step)
         if room <= best[2]:
             break
         best = wp.vec3(point[0], point[1], room)
@@ -128,46 +130,53 @@ def _back_away(
 
 @wp.kernel
 def _link(g: Geometry, graph: Graph, samples: wp.array[int], costs_out: wp.array3d[float]) -> None:
-    kind, a, b = wp.tid()
-    if a < b and b < graph.counts[kind]:
-        body, first, second = g.bodies[samples[kind]], graph.nodes[kind, a], graph.nodes[kind, b]
+    size, a, b = wp.tid()
+    if a < b and b < graph.counts[size]:
+        body, first, second = g.bodies[samples[size]], graph.nodes[size, a], graph.nodes[size, b]
         cost = leg(g, body, planar(first), planar(second)).cost + HOP_COST
         # Row a holds what it costs to come to a from each node, that node's own price included.
-        costs_out[kind, a, b] = cost + _snugness(body, second[2])
-        costs_out[kind, b, a] = cost + _snugness(body, first[2])
+        costs_out[size, a, b] = cost + _snugness(body, second[2])
+        costs_out[size, b, a] = cost + _snugness(body, first[2])
 
 
 @wp.kernel
-def _dijkstra(
+def _relax(
     g: Geometry,
     graph: Graph,
-    costs: wp.array3d[float],
+    firsts: wp.array[int],
+    sources: wp.array[int],
+    costs: wp.array[float],
     first: int,
     ends_in: wp.array[wp.vec2],
-    done: wp.array2d[wp.bool],
+    queue: wp.array2d[int],
+    settled: wp.array2d[wp.bool],
     to_go_out: wp.array2d[wp.vec2],
 ) -> None:
+    """Bellman-Ford with a queue, over the links into each node."""
     i = wp.tid()
-    body = g.bodies[first + i]
-    count = graph.counts[body.kind]
+    body, head, tail = g.bodies[first + i], int(0), int(0)
+    count = graph.counts[body.size]
     for k in range(count):
-        node = graph.nodes[body.kind, k]
-        last = leg(g, body, planar(node), ends_in[i]).cost + HOP_COST
-        to_go_out[i, k] = wp.vec2(
-            last + _snugness(body, node[2]), wp.length(planar(node) - ends_in[i])
-        )
-    for _ in range(count):
-        nearest, least = int(0), wp.vec2(4.0 * FAR)
-        for k in range(count):
-            if not done[i, k] and to_go_out[i, k][0] < least[0]:
-                nearest = k
-                least = to_go_out[i, k]
-        done[i, nearest] = True
-        for k in range(count):
-            cost = least[0] + costs[body.kind, nearest, k]
-            if cost < to_go_out[i, k][0]:
-                hop = planar(graph.nodes[body.kind, k] - graph.nodes[body.kind, nearest])
-                to_go_out[i, k] = wp.vec2(cost, least[1] + wp.length(hop))
+        node = graph.nodes[body.size, k]
+        last = leg(g, body, planar(node), ends_in[i]).cost + HOP_COST + _snugness(body, node[2])
+        to_go_out[i, k] = wp.vec2(last, wp.length(planar(node) - ends_in[i]))
+        settled[i, k] = last >= FAR
+        queue[i, tail] = k
+        tail += int(last < FAR)
+    while head < tail:
+        at = queue[i, head % count]
+        row, here = body.size * queue.shape[1] + at, wp.vec2(to_go_out[i, at])
+        settled[i, at] = True
+        head += 1
+        for link in range(firsts[row], firsts[row + 1]):
+            k = sources[link]
+            if here[0] + costs[link] < to_go_out[i, k][0]:
+                hop = planar(graph.nodes[body.size, k] - graph.nodes[body.size, at])
+                to_go_out[i, k] = here + wp.vec2(costs[link], wp.length(hop))
+                if settled[i, k]:
+                    settled[i, k] = False
+                    queue[i, tail % count] = k
+                    tail += 1
 
 
 @wp.kernel
@@ -204,29 +213,30 @@ def _advance(
 class Roadmap:
     def __init__(self, world: World) -> None:
         self.world = world
-        samples = np.unique(world.kind_of, return_index=True)[1]  # one body of each kind
-        rays = dict(zip(world.rooms, map(_rays, world.walls), strict=True))
-        nodes = [
-            self._nodes(int(i), rays[room])
-            for i, (room, _) in zip(samples, world.kinds, strict=True)
-        ]
+        samples = np.unique(world.size_of, return_index=True)[1]  # one body of each
+        rays = dict(zip(world.rooms, map(corner_rays, world.walls), strict=True))
+        nodes = [self._nodes(i, rays[world.scenes[world.run_of[i]]]) for i in samples.tolist()]
         self._size = size = max(1, *map(len, nodes))
         padded = [np.pad(points, [(0, size - len(points)), (0, 0)]) for points in nodes]
         self.graph: Any = Graph()
         self.graph.nodes = wp.from_torch(world.tensor(padded), wp.vec3)
         self.graph.counts = wp.from_torch(world.tensor([len(n) for n in nodes], torch.int32))
-        self._costs = torch.zeros(len(nodes), size, size, device=world.device)
+        costs = torch.full((len(nodes), size, size), FAR, device=world.device)
         bodies = world.tensor(samples, torch.int32)
-        launch(_link, self._costs.shape, world.geometry, self.graph, bodies, self._costs)
+        launch(_link, costs.shape, world.geometry, self.graph, bodies, costs)
+        rows, sources = (costs.view(-1, size) < FAR).nonzero(as_tuple=True)
+        firsts = torch.searchsorted(rows.contiguous(), torch.arange(len(nodes) * size + 1).to(rows))
+        self._links = firsts.int(), sources.int(), costs.view(-1, size)[rows, sources]
 
     def to_go(self, ends: torch.Tensor, first: int = 0) -> torch.Tensor:
         """The cost and length [m] from each node to each end point: (ends, nodes, 2).
 
         They are those of the bodies from `first` on.
         """
-        done = ends.new_zeros(len(ends), self._size, dtype=torch.bool)
-        result, fixed = ends.new_empty(*done.shape, 2), (self.world.geometry, self.graph)
-        launch(_dijkstra, len(ends), *fixed, self._costs, first, ends, done, result)
+        shape, fixed = (len(ends), self._size), (self.world.geometry, self.graph, *self._links)
+        scratch = (ends.new_empty(shape, dtype=each) for each in (torch.int32, torch.bool))
+        result = ends.new_empty(*shape, 2)
+        launch(_relax, len(ends), *fixed, first, ends, *scratch, result)
         return result
 
     def costs(
@@ -264,7 +274,7 @@ class Roadmap:
         return candidates[kept].reshape(-1, 3)
 
 
-def _rays(walls: np.ndarray) -> np.ndarray:
+def corner_rays(walls: np.ndarray) -> np.ndarray:
     """Rays (rays, 4) that fan out into the floor from each corner that juts into it."""
     along = walls[:, 1] - walls[:, 0]
     headings = np.arctan2(along[:, 1], along[:, 0])

@@ -39,7 +39,7 @@ def launch(
     """
     if dim == 0:
         return
-    device = next(value.device for value in arguments if isinstance(value, torch.Tensor))
+    device = next(value.device for value in arguments if isinstance(value, torch.Tensor | wp.array))
     kinds = [argument.type for argument in kernel.adj.args]
     inputs = [_view(value, kind) for value, kind in zip(arguments, kinds, strict=True)]
     adjoints = [
@@ -52,13 +52,37 @@ def launch(
         adj_inputs=adjoints,
         adjoint=gradients is not None,
         device=str(device),
-        stream=wp.stream_from_torch(device) if device.type == "cuda" else None,
+        stream=wp.stream_from_torch(torch.device(str(device))) if str(device) != "cpu" else None,
     )
+
+
+class Routine:
+    """A kernel that runs as one thread on the CPU, many times, with the same first arguments."""
+
+    def __init__(self, kernel: Any, *fixed: Any) -> None:
+        self._fixed = fixed  # the launch holds only their addresses
+        others = [argument.type() for argument in kernel.adj.args[len(fixed) :]]
+        self._launch = wp.launch(kernel, 1, [*fixed, *others], device="cpu", record_cmd=True)
+
+    def __call__(self, *numbers: float) -> None:
+        for index, number in enumerate(numbers, len(self._fixed)):
+            self._launch.set_param_at_index(index, number)
+        self._launch.launch()
+
+
+def shared(values: np.ndarray, dtype: Any = Any) -> wp.array:
+    """A Warp array on the CPU with the memory of `values`."""
+    return wp.array(values, dtype=dtype, device="cpu", copy=False)
+
+
+def record_type(struct: Any) -> np.dtype:
+    """The NumPy type with the memory of a Warp struct."""
+    return np.dtype(struct.numpy_dtype())
 
 
 def records(struct: Any, device: torch.device, **fields: Any) -> wp.array:
     """An array of a Warp struct, from one column for each field that is not zero."""
-    table = np.zeros(len(next(iter(fields.values()))), struct.numpy_dtype())
+    table = np.zeros(len(next(iter(fields.values()))), record_type(struct))
     for name, column in fields.items():
         table[name] = column
     return wp.array(table, dtype=struct, device=str(device))

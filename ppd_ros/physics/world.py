@@ -34,6 +34,7 @@ class Convex:
     high: float
     center: wp.vec2
     bound: float  # the radius of a circle about `center` that holds the part
+    inner: float  # and of one that the part holds
 
 
 @wp.struct
@@ -45,6 +46,7 @@ class Body:
     first: int  # the range of the bodies in its run
     end: int
     kind: int  # equal for like objects in one room
+    size: int  # equal for objects in one room that the same routes suit
     reach: float
     half_width: float  # of the narrowest lane that it can drive along
     long_axis: float  # the direction of that lane, in the body frame
@@ -144,9 +146,10 @@ class World:
         edges = vertices[following] - vertices
         lengths = np.linalg.norm(edges, axis=1, keepdims=True)
         centers = np.add.reduceat(vertices, first) / counts[:, None]
-        spread = np.linalg.norm(vertices - np.repeat(centers, counts, axis=0), axis=1)
+        spokes = vertices - np.repeat(centers, counts, axis=0)
         radii = np.array([0.0] * len(walls) + [part.radius for part in pieces])
         heights = np.array([footprint.FULL_HEIGHT] * len(walls) + [p.heights for p in pieces])
+        normals = edges[:, ::-1] * [1, -1] / np.maximum(lengths, 1e-12)
         self.geometry.parts = records(
             Convex,
             self.device,
@@ -156,10 +159,10 @@ class World:
             low=heights[:, 0],
             high=heights[:, 1],
             center=centers,
-            bound=np.maximum.reduceat(spread, first) + radii,
+            bound=np.maximum.reduceat(np.linalg.norm(spokes, axis=1), first) + radii,
+            inner=np.minimum.reduceat((spokes * normals).sum(axis=1), first) + radii,
         )
         self.geometry.vertices = self._array(vertices, wp.vec2)
-        normals = edges[:, ::-1] * [1, -1] / np.maximum(lengths, 1e-12)
         self.geometry.normals = self._array(normals, wp.vec2)
 
     def _lay_out_bodies(self, counts: list[int]) -> None:
@@ -171,16 +174,20 @@ class World:
         lanes = np.array([narrowest_lane(kind) for kind in kinds])
         periods = np.array([2 * np.pi / k.symmetry if k.symmetry else 0.0 for k in kinds])
         self.kind_of, self.periods = kind_of, self.tensor(periods[kind_of])
+        rooms = [self.rooms.index(room) for room, _ in self.kinds]
+        sizes = np.column_stack([rooms, lanes[:, 0], [kind.footprint.reach for kind in kinds]])
+        self.size_of = np.unique(sizes, axis=0, return_inverse=True)[1].ravel()[kind_of]
         self.geometry.bodies = records(
             Body,
             self.device,
             first_part=(ends - parts)[kind_of],
             end_part=ends[kind_of],
-            room=np.repeat([self.rooms.index(scene) for scene in self.scenes], counts),
+            room=np.array(rooms)[kind_of],
             run=self.run_of.cpu().numpy(),
             first=np.repeat(self.offsets[:-1], counts),
             end=np.repeat(self.offsets[1:], counts),
             kind=kind_of,
+            size=self.size_of,
             reach=self.reach.cpu().numpy(),
             half_width=lanes[kind_of, 0],
             long_axis=lanes[kind_of, 1],

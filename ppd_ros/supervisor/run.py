@@ -147,7 +147,7 @@ class Tidying:
         if not np.isfinite(commands).all():
             self.state = RunState("stopped", "the controller gave a command that is not a number")
             return None
-        notes = [f"{status.step} of {status.steps}", "recovering" * status.recovering]
+        notes = [f"{status.step} of {status.steps}", "planning" * (status.mode == "planning")]
         notes.append(describe(self._names, self.bases.stalled, self.bases.trouble))
         self.state = RunState("tidying", ", ".join(filter(None, notes)))
         return tracker.reckoning.drives.limit(commands)

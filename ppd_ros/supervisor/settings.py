@@ -13,7 +13,7 @@ WATCHDOG_REACTION = 0.02  # s from its timeout until the watchdog's zeros are on
 class SupervisorSettings:
     rate: float = setting(20.0, "Control steps a second [Hz].", (5.0, 100.0))
     dry_run: bool = setting(False, "Show the destination and the paths, and command nothing.")
-    recovery: bool = setting(True, "Search for a way out when progress stops.")
+    recovery: bool = setting(True, "Plan an order of moves where one is needed.")
     seed: int = setting(0, "Seeds the choice of layout.", (0, 2**31 - 1))
 
     command_delay: float = setting(

@@ -51,7 +51,7 @@ class Supervisor:
         sources: Sequence[SourceSettings] | None = None,
         background: bool = False,
     ) -> None:
-        """Without a model it only captures. `background` plans recovery in a thread."""
+        """Without a model it only captures. `background` plans timetables in a thread."""
         self.settings, self._background = settings or SupervisorSettings(), background
         self.people = np.empty((0, 5))  # x, y, vx, vy, radius
         self.hold = Hold()

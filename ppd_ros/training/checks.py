@@ -17,7 +17,7 @@ from ppd_ros.simulation.runs import Outcome, simulate
 class Check:
     outcomes: list[Outcome]
     passed: int  # tidy, and with no contact
-    unaided: int  # of those, without recovery
+    unaided: int  # of those, with no timetable
 
     @property
     def merit(self) -> tuple[float, float]:
@@ -32,4 +32,4 @@ def check(model: Model, starts: np.ndarray, options: Options, until: float) -> C
         list(simulate(model, untidy, options, until=until)) if time.monotonic() < until else []
     )
     passed = [o for o in outcomes if o.tidy and not first_overlap(model.scene, o.run.poses)]
-    return Check(outcomes, len(passed), sum(not o.effort.recovery_steps for o in passed))
+    return Check(outcomes, len(passed), sum(not o.effort.timetables for o in passed))

@@ -18,6 +18,7 @@ from ppd_ros.model.steering import Steering
 from ppd_ros.navigation.matching import match
 from ppd_ros.navigation.places import Places, survey
 from ppd_ros.navigation.roadmap import Roadmap
+from ppd_ros.navigation.signals import Signals
 from ppd_ros.physics.simulator import Simulator, State
 from ppd_ros.physics.world import DRIVEN, STILL, World
 from ppd_ros.simulation.messes import pick, scatter
@@ -43,6 +44,14 @@ class Syllabus:
 DEFAULT_SYLLABUS = Syllabus()
 
 
+def tamed_step(simulator: Simulator, state: State, commands: Tensor, window: int) -> State:
+    """D, with a gradient that fades with age and is clipped for each body."""
+    most = MOST_GRADIENT / (simulator.world.size * window)
+    commands.register_hook(lambda gradient: gradient.renorm(2, 0, most))
+    poses = torch.lerp(state.poses.detach(), state.poses, MEMORY)
+    return simulator(replace(state, poses=poses), commands)
+
+
 class Course:
     """A batch of rooms in which steering practises."""
 
@@ -51,7 +60,7 @@ class Course:
         rooms: Sequence[Room],
         network: nn.Module,
         rng: np.random.Generator,
-        syllabus: Syllabus,
+        syllabus: Syllabus = DEFAULT_SYLLABUS,
     ) -> None:
         self._rooms, self._network, self._rng, self._syllabus = rooms, network, rng, syllabus
         self._world = World([room.scene for room in rooms], next(network.parameters()).device)
@@ -63,7 +72,7 @@ class Course:
         world.roles.fill_(DRIVEN)
         places = survey(self._roadmap, self._layout())
         mess = self._mess(places)
-        self._steering = Steering(self._network, self._roadmap, places, DT)
+        self._steering = Steering(self._network, self._roadmap, places, Signals(world), DT)
         self._matches = rng.random() > OWN_GOALS
         self._rematch(mess)
         self._latest: Moment = self._enter(mess)
@@ -119,11 +128,8 @@ class Course:
         return self._steering(x.state, replace(x.aims, time_left=time_left))
 
     def _step(self, x: Moment, commands: Tensor) -> Moment:
-        """D, with the gradient tamed: it fades with age and is clipped for each body."""
-        most = MOST_GRADIENT / (self._world.size * self._syllabus.window)
-        commands.register_hook(lambda gradient: gradient.renorm(2, 0, most))
-        state = replace(x.state, poses=torch.lerp(x.state.poses.detach(), x.state.poses, MEMORY))
-        self._latest = self._moment(self._simulator(state, commands), commands)
+        state = tamed_step(self._simulator, x.state, commands, self._syllabus.window)
+        self._latest = self._moment(state, commands)
         return self._latest
 
     def _losses(self) -> Losses:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
@@ -45,6 +45,14 @@ class Furnisher:
         weights = np.array([2, 0.6, 4 * (most > 2), 4 * (most > 1), 0.6 * (most > 2), 1.0])
         weights[2:5] *= 1 - 0.85 * self._diff_share
         return makers[self._rng.choice(len(makers), p=weights / weights.sum())](most)
+
+    def block(self) -> Group:
+        """A store's rows, side by side and nose to tail. Those that slide may be of a few types."""
+        rng, kind = self._rng, self._any_small()
+        types = [replace(kind) for _ in range(rng.integers(1, 4) if kind.drive == "omni" else 1)]
+        cells = np.argwhere(np.ones(rng.integers(2, 6, 2)))
+        poses = np.pad(cells * (extent(kind) + rng.uniform(0.08, 0.2)), [(0, 0), (0, 1)])
+        return Group([types[k % len(types)] for k in range(len(cells))], poses)
 
     def _type(self, parts: tuple[Part, ...], symmetry: int, diff: bool = False) -> ObjectType:
         rng, footprint = self._rng, Footprint(parts)

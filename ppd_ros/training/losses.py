@@ -22,6 +22,8 @@ DIFF_WEIGHT, RIGHT_OF_WAY = 0.3, 0.9
 TRAVEL, STRAIN, PRECISION = 0.1, 0.03, 0.3  # weights, against a metre of lateness
 HURRY, SPARE = 0.4, 0.8  # the pull on the slowest body, and the s to spare in which it fades
 FINISHING = 1.0  # s on the clock below which centimetres matter
+ASTRAY = 40.0  # 1/m: the weight of the squared distance from a track
+CLOSE = 0.12  # m; with a gap below this, leaving the track costs more
 
 
 @dataclass(frozen=True)
@@ -100,3 +102,20 @@ class Losses:
             + STRAIN * strain
             + PRECISION * self._weights(x) * error * finishing
         )
+
+
+def off_track(world: World, due: Tensor, x: Moment, caution: float) -> Tensor:
+    """For a timetable on which each body should now have `due` [s] of its track left.
+
+    None is late for what it is not cleared for, and one that runs past that is off its track.
+    """
+    aims, poses, speeds = x.aims.records.numpy(), x.state.poses, world.top_speeds
+    level, gradient, barred = (world.tensor(aims[name]) for name in ("due", "gradient", "barred"))
+    needs = x.aims.needs + (gradient * (poses - poses.detach())).sum(dim=1)
+    late = _huber((needs - torch.maximum(due, barred)).relu() * speeds[:, 0], 0.1)
+    error = poses - level
+    turn = ((error[:, 2] + torch.pi) % (2 * torch.pi) - torch.pi) * world.reach
+    astray = ASTRAY * (error[:, :2].square().sum(dim=1) + turn.square())
+    narrowed = (CLOSE - x.state.gaps).relu().sum(dim=1).detach() / CLOSE
+    strain = ((x.commands - x.state.velocities.detach()) / speeds).square().sum(dim=1)
+    return (late + astray * (1 + caution / 10 * narrowed) + STRAIN * strain).mean()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ppd_ros.errors import PpdError
 from ppd_ros.model.file import write_tensors
-from ppd_ros.model.steering import SteeringNetwork
+from ppd_ros.model.steering import FollowingNetwork, SteeringNetwork
 from ppd_ros.scene.output import new_file
-from ppd_ros.training.course import DEFAULT_SYLLABUS, Syllabus
+from ppd_ros.training.course import DEFAULT_SYLLABUS, Course, Syllabus
+from ppd_ros.training.following import Following, Journeys
 from ppd_ros.training.rooms import Room, generate
 from ppd_ros.training.trainer import FULL_CAUTION, Trainer
 
@@ -45,7 +46,18 @@ def make_trainer(
             batch += [room] * max(1, BODIES_PER_ROOM // len(room.scene.names))
         return batch
 
-    return Trainer(network, rooms, rng, STREAMS, syllabus)
+    return Trainer(network, lambda: Course(rooms(), network, rng, syllabus), rng, STREAMS)
+
+
+def make_following_trainer(network: nn.Module, rng: np.random.Generator) -> Trainer:
+    journeys = Journeys(rng)
+    return Trainer(network, lambda: Following(journeys.draw(BODIES // 2), network), rng, STREAMS)
+
+
+PARTS: dict[str, tuple[type[SteeringNetwork], Callable[..., Trainer]]] = {
+    "steering": (SteeringNetwork, make_trainer),
+    "following": (FollowingNetwork, make_following_trainer),
+}
 
 
 def schedule(update: int, share: float) -> tuple[float, float]:
@@ -55,26 +67,27 @@ def schedule(update: int, share: float) -> tuple[float, float]:
 
 
 def pretrain(
-    out: Path, updates: int, seed: int, device: torch.device, command: str
+    out: Path, updates: int, seed: int, device: torch.device, command: str, part: str = "steering"
 ) -> Iterator[tuple[int, float]]:
     """Yields each update's number and loss. It goes on from `out`'s checkpoint if there is one."""
     rank = distributed.get_rank() if distributed.is_initialized() else 0
     torch.manual_seed(seed)
-    network, checkpoint = SteeringNetwork().to(device), out.with_suffix(".checkpoint")
+    kind, trainer_of = PARTS[part]
+    network, checkpoint = kind().to(device), out.with_suffix(".checkpoint")
     saved = _read_checkpoint(checkpoint, updates, seed, device) if checkpoint.exists() else None
     done = saved["done"] if saved else 0
     shared = DistributedDataParallel(network) if distributed.is_initialized() else network
-    trainer = make_trainer(shared, np.random.default_rng([seed, rank, done]))
-    parts: list[nn.Module | torch.optim.Optimizer] = [network, *trainer.optimizers]
-    for part, state in zip(parts, saved["states"] if saved else (), strict=False):
-        part.load_state_dict(state)
+    trainer = trainer_of(shared, np.random.default_rng([seed, rank, done]))
+    states: list[nn.Module | torch.optim.Optimizer] = [network, *trainer.optimizers]
+    for each, state in zip(states, saved["states"] if saved else (), strict=False):
+        each.load_state_dict(state)
     for update in range(done + 1, updates + 1):
         loss = trainer.update(*schedule(update, update / updates))
         if rank == 0 and update % CHECKPOINT_EVERY == 0:
-            states = [part.state_dict() for part in parts]
+            kept = [each.state_dict() for each in states]
             with new_file(checkpoint) as draft:
                 torch.save(
-                    {"updates": updates, "seed": seed, "done": update, "states": states}, draft
+                    {"updates": updates, "seed": seed, "done": update, "states": kept}, draft
                 )
         yield update, loss
     if rank == 0:

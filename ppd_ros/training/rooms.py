@@ -30,6 +30,20 @@ def generate(rng: np.random.Generator, *, divided: bool) -> Room:
     return room
 
 
+def storeroom(rng: np.random.Generator) -> Room:
+    """A block against three walls. If it has several types, its second layout mixes them anew."""
+    block = Furnisher(rng, 0.4).block()
+    left, low, right, high = np.add(block.hull().bounds, np.array([-1, -1, 1, 1]) * 0.08)
+    floor = shapely.box(left - rng.uniform(1.5, 2.5) * (right - left + 0.6), low, right, high)
+    floor |= shapely.box(floor.bounds[0], low, left, high + rng.uniform(0.0, 2.0))
+    count = len(block.types)
+    scene = Scene(
+        "map", floor, tuple(map(str, range(count))), tuple(block.types), (Response(),) * count
+    )
+    second = rng.permutation(block.poses) if len(scene.groups) > 1 else block.poses
+    return Room(scene, np.array([block.poses, second]))
+
+
 def _attempt(rng: np.random.Generator, divided: bool) -> Room | None:
     sizes = [(1, 4), (4, 12), (12, 32), (32, 100), (100, 201)]
     odds = [0.08, 0.77, 0.15, 0, 0] if divided else [0.04, 0.44, 0.44, 0.07, 0.01]

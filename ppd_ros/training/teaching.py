@@ -24,6 +24,7 @@ from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.scene import Layouts, Scene
 from ppd_ros.simulation.messes import messes
 from ppd_ros.training.checks import Check, check
+from ppd_ros.training.course import Course
 from ppd_ros.training.poster import train_poster
 from ppd_ros.training.rooms import Room, realistic_bases
 from ppd_ros.training.trainer import Trainer
@@ -34,7 +35,7 @@ POSTER_UPDATES = 4000  # when no time is given
 LEARNING_RATE = 1.5e-3  # half of pretraining's, so that what it learned is kept
 BODIES = 300  # in one batch
 CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and most runs
-GOOD = 0.97  # share of runs that M and the shield must tidy without recovery
+GOOD = 0.97  # share of runs that M and the shield must tidy with no timetable
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
 QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
 MESSED_BODIES, MESSES = 3200, (32, 200)  # that the destination learns q from; least and most messes
@@ -82,7 +83,8 @@ class Teaching:
         """Tuned steering is kept only if it beats the pretrained on the same messes."""
         best = self.destination_only(pretrained)
         network = copy.deepcopy(best.steering)
-        trainer = Trainer(network.to(self.device), self._rooms, self._rng, streams=6)
+        network.to(self.device)
+        trainer = Trainer(network, lambda: Course(self._rooms(), network, self._rng), self._rng, 6)
         starts = self._messes(self._checked_runs())
         began = time.monotonic()
         record = self._check(best, starts, self._stop, QUICK)
@@ -150,5 +152,5 @@ class Teaching:
         self.report("checking")
         result = check(model, starts, replace(options, seed=self.seed), until)
         if result.outcomes:
-            self._plot("share tidy without recovery", result.merit[0])
+            self._plot("share tidy with no timetable", result.merit[0])
         return result

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import nn
 
-from ppd_ros.training.course import DEFAULT_SYLLABUS, Course, Syllabus
-from ppd_ros.training.rooms import Room
-
 EPISODES = 3  # in one batch of rooms, before the next is made
 FULL_CAUTION = 80.0  # the weight of clearance against progress
+
+
+class Episodes(Protocol):
+    def episode(self, caution: Callable[[], float]) -> Iterator[torch.Tensor]: ...
 
 
 class Trainer:
@@ -21,12 +23,11 @@ class Trainer:
     def __init__(
         self,
         network: nn.Module,
-        rooms: Callable[[], Sequence[Room]],
+        courses: Callable[[], Episodes],
         rng: np.random.Generator,
         streams: int,
-        syllabus: Syllabus = DEFAULT_SYLLABUS,
     ) -> None:
-        self.network, self._rooms, self._rng, self._syllabus = network, rooms, rng, syllabus
+        self.network, self._courses, self._rng = network, courses, rng
         hidden: list[nn.Parameter] = []
         rest: list[nn.Parameter] = []
         for name, weights in network.named_parameters():
@@ -56,6 +57,6 @@ class Trainer:
 
     def _losses(self) -> Iterator[torch.Tensor]:
         while True:
-            course = Course(self._rooms(), self.network, self._rng, self._syllabus)
+            course = self._courses()
             for _ in range(EPISODES):
                 yield from course.episode(lambda: self._caution)

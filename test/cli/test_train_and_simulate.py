@@ -45,7 +45,7 @@ def test_one_example_is_enough_to_train_and_tidy(folder, capsys):
     for option in ("", "--realistic"):
         assert ppd(f"simulate m.safetensors --starts starts.csv --out paths.csv {option}") == 0
         said = capsys.readouterr().out
-        assert re.search("1 of 1 runs ended tidy.*shield changed.*Recovery acted", said, re.S)
+        assert re.search("1 of 1 runs ended tidy.*shield changed.*needed a timetable", said, re.S)
         run = read_paths("paths.csv", read_scene("scene.yaml"))["r"]
         np.testing.assert_allclose(run.poses[0], [[1, 2.5, 0], [2.5, 2, 1]])
         np.testing.assert_allclose(run.poses[-1, :, :2], [[1, 1], [2, 1]], atol=0.03)
@@ -56,7 +56,7 @@ def test_the_posters_recipe_gives_a_model_that_the_same_controller_runs(folder, 
     assert ppd("train scene.yaml layouts.csv --out m.safetensors --recipe poster") == 0
     assert isinstance(load_model(folder / "m.safetensors").steering, PosterNetwork)
     assert ppd("simulate m.safetensors --starts starts.csv --out paths.csv") == 0
-    assert "Recovery acted in 100.0% of runs" in capsys.readouterr().out  # it has hardly learned
+    assert "100.0% of runs needed a timetable" in capsys.readouterr().out  # it has hardly learned
 
 
 @pytest.mark.parametrize(

@@ -72,21 +72,26 @@ def test_a_tidy_room_is_left_alone_and_a_nearly_tidy_one_is_completed():
 
 
 @pytest.mark.parametrize("size", [0.2, (0.5, 0.3)])
-def test_recovery_swaps_two_robots_in_a_corridor_by_way_of_an_alcove(size):
+def test_a_timetable_swaps_two_robots_in_a_corridor_by_way_of_an_alcove(size):
     floor = shapely.box(0, 0, 5, 0.7).union(shapely.box(2, 0, 2.9, 1.6))
     scene = scene_of(kind("a", size, "diff"), kind("b", size, "diff"), floor=floor)
     places = [[4.4, 0.35, 0], [3.6, 0.35, 0]]
     outcome = run(model_of(scene, [places]), [[0.5, 0.35, 0], [1.3, 0.35, 0]])
     assert_at(outcome.run.poses[-1], places)
-    assert 0 < outcome.effort.recovery_steps < outcome.effort.steps
+    assert 0 < outcome.effort.following_steps < outcome.effort.steps
 
 
-def test_without_a_way_past_a_run_ends_blocked_and_names_who_is_in_the_way():
+@pytest.mark.parametrize(
+    ("recovery", "cause", "seconds"),
+    [(True, "no order of moves", (0, 23)), (False, "no progress for 30 s", (30, 40))],
+)
+def test_with_no_way_past_a_run_ends_blocked_and_names_who_is_in_the_way(recovery, cause, seconds):
     scene = scene_of(kind("a", 0.2), kind("b", 0.2), floor=shapely.box(0, 0, 3, 0.6))
-    outcome = run(model_of(scene, [[[2.5, 0.3, 0], [1.7, 0.3, 0]]]), [[0.4, 0.3, 0], [1.2, 0.3, 0]])
-    assert "no progress for 30 s" in outcome.reason
+    model = model_of(scene, [[[2.5, 0.3, 0], [1.7, 0.3, 0]]])
+    outcome = run(model, [[0.4, 0.3, 0], [1.2, 0.3, 0]], Options(recovery=recovery))
+    assert cause in outcome.reason
     assert "a_0" in outcome.reason and "b_1" in outcome.reason
-    assert 30 < outcome.run.times[-1] < 60
+    assert seconds[0] < outcome.run.times[-1] < seconds[1]
 
 
 def test_a_base_that_cannot_reverse_never_does():

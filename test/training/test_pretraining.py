@@ -12,8 +12,14 @@ from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.overlap import find_overlap, least_gap
 from ppd_ros.simulation.messes import messes
 from ppd_ros.training import pretraining
+from ppd_ros.training.course import Course
 from ppd_ros.training.rooms import Room, generate
 from ppd_ros.training.trainer import Trainer
+
+
+def trainer_of(network, rooms, seed, streams):
+    rng = np.random.default_rng(seed)
+    return Trainer(network, lambda: Course(rooms, network, rng), rng, streams)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -38,10 +44,10 @@ def test_training_through_D_lowers_the_loss_on_messes_that_it_has_not_seen():
     network = SteeringNetwork()
 
     def held_out():
-        trainer = Trainer(network, lambda: rooms, np.random.default_rng(99), streams=1)
+        trainer = trainer_of(network, rooms, seed=99, streams=1)
         return np.mean([trainer.backward() for _ in range(8)])
 
-    before, trainer = held_out(), Trainer(network, lambda: rooms, np.random.default_rng(0), 3)
+    before, trainer = held_out(), trainer_of(network, rooms, seed=0, streams=3)
     for _ in range(50):
         trainer.update(2e-3)
     assert held_out() < 0.6 * before

@@ -1,0 +1,126 @@
+"""Which moves cannot be made at about the same time. Each is worked out when it is first used."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import warp as wp
+
+from ppd_ros.navigation.graph import Graph, Move, PoseGraph
+from ppd_ros.navigation.strides import Stride, between_segments, meet
+from ppd_ros.physics.gaps import FAR, nearest_on_segment
+from ppd_ros.physics.world import Geometry
+
+wp.set_module_options({"enable_backward": False, "max_unroll": 0})
+
+HEADWAY = 0.1  # s between one body leaving a spot and the next coming to it
+MOST_CONFLICTS = 16_000_000  # that are remembered; then all are forgotten
+
+
+@wp.struct
+class Conflict:
+    """`move` may not begin between `earliest` and `latest` [s] after the move that has this."""
+
+    move: int
+    earliest: float
+    latest: float
+
+
+@wp.struct
+class Conflicts:
+    g: Geometry
+    graph: PoseGraph
+    spans: wp.array[wp.vec2i]  # each move's range in `found`; empty until it is needed
+    found: wp.array[Conflict]
+    overlaps: wp.array[wp.vec2]  # by move, with the one that is being worked out
+    counts: wp.array[wp.int64]  # of those, and of the pairs of strides that were tested
+
+
+@wp.func
+def _may_meet(c: Conflicts, stride: Stride, move: Move) -> bool:
+    """A straight move covers the same floor as one long stride, which is quick to rule out."""
+    if move.start == move.end or move.strides == 1:
+        return True
+    whole = c.graph.strides[move.first_stride]
+    whole.last = c.graph.strides[move.first_stride + move.strides - 1].last
+    c.counts[1] += wp.int64(1)
+    return meet(c.g, stride, whole)
+
+
+@wp.func
+def _overlap(c: Conflicts, one: Move, other: Move) -> wp.vec2:
+    """The range of head starts [s] of `one` with which they meet. It is empty if they never do."""
+    pace, other_pace = one.duration / float(one.strides), other.duration / float(other.strides)
+    earliest, latest, tests = float(FAR), float(-FAR), int(0)
+    if other.strides == 1 and not _may_meet(c, c.graph.strides[other.first_stride], one):
+        return wp.vec2(earliest, latest)
+    for a in range(one.strides):
+        stride = c.graph.strides[one.first_stride + a]
+        # Only a pair that would widen the range is tested, from each end in turn.
+        b = int(other.strides - 1)
+        if earliest == FAR and not _may_meet(c, stride, other):
+            continue
+        while b >= 0 and float(a) * pace - float(b + 1) * other_pace < earliest:
+            tests += 1
+            if meet(c.g, stride, c.graph.strides[other.first_stride + b]):
+                earliest = float(a) * pace - float(b + 1) * other_pace
+            b -= 1
+    if earliest < FAR:
+        for a in range(one.strides - 1, -1, -1):
+            stride = c.graph.strides[one.first_stride + a]
+            b = int(0)
+            if latest == -FAR and not _may_meet(c, stride, other):
+                continue
+            while b < other.strides and float(a + 1) * pace - float(b) * other_pace > latest:
+                tests += 1
+                if meet(c.g, stride, c.graph.strides[other.first_stride + b]):
+                    latest = float(a + 1) * pace - float(b) * other_pace
+                b += 1
+    c.counts[1] += wp.int64(tests)
+    return wp.vec2(earliest, latest)
+
+
+@wp.func
+def conflicts_of(c: Conflicts, move: int) -> wp.vec2i:
+    """The range of a move's conflicts in `found`, which holds until the next call."""
+    index = c.graph.moves[move].twin
+    if c.spans[index][1] > 0:
+        return c.spans[index]
+    if int(c.counts[0]) + c.spans.shape[0] > c.found.shape[0]:
+        for k in range(c.spans.shape[0]):
+            c.spans[k] = wp.vec2i()
+        c.counts[0] = wp.int64(0)
+    one, first = c.graph.moves[index], int(c.counts[0])
+    count = int(first)
+    for point in range(c.graph.extents.shape[0]):
+        circle = c.graph.extents[point]
+        center = wp.vec2(circle[0], circle[1])
+        if (
+            wp.length(center - nearest_on_segment(center, one.start, one.end))
+            > circle[2] + one.reach
+        ):
+            continue
+        for k in range(c.graph.first_moves[point], c.graph.first_moves[point + 1]):
+            other = c.graph.moves[k]
+            if other.twin == k:
+                c.overlaps[k] = wp.vec2(FAR, -FAR)
+                apart = between_segments(one.start, one.end, other.start, other.end)
+                if apart < one.reach + other.reach:
+                    c.overlaps[k] = _overlap(c, one, other)
+            span = c.overlaps[other.twin]
+            if span[0] <= span[1]:
+                c.found[count] = Conflict(k, span[0] - HEADWAY, span[1] + HEADWAY)
+                count += 1
+    c.counts[0] = wp.int64(count)
+    c.spans[index] = wp.vec2i(first, count)
+    return c.spans[index]
+
+
+def new_conflicts(graph: Graph) -> Any:
+    conflicts: Any = Conflicts()
+    conflicts.g, conflicts.graph = graph.problem.world.geometry, graph.struct
+    conflicts.spans = wp.zeros(len(graph.sources), wp.vec2i, device="cpu")
+    conflicts.overlaps = wp.empty(len(graph.sources), wp.vec2, device="cpu")
+    conflicts.found = wp.empty(MOST_CONFLICTS, Conflict, device="cpu")
+    conflicts.counts = wp.zeros(2, wp.int64, device="cpu")
+    return conflicts

@@ -1,0 +1,137 @@
+"""Finds a timetable: by the quickest means first, then on finer graphs and with wider searches."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+import warp as wp
+
+from ppd_ros.navigation.connecting import CutOff, let_out
+from ppd_ros.navigation.depths import match_by_depth, shut_in
+from ppd_ros.navigation.graph import Graph
+from ppd_ros.navigation.joint import JointSearch
+from ppd_ros.navigation.orders import orders
+from ppd_ros.navigation.priorities import Prioritiser
+from ppd_ros.navigation.problem import Problem
+from ppd_ros.navigation.refinement import refine, tighten
+from ppd_ros.navigation.schedule import Path, Schedule
+from ppd_ros.navigation.smoothing import smooth
+from ppd_ros.navigation.timetable import Timetable, make_timetable
+from ppd_ros.navigation.tracks import sample_paths
+from ppd_ros.navigation.waypoints import Waypoints
+from ppd_ros.navigation.work import Work
+
+GIVE_UP = 15.0  # s
+FINENESSES = 3
+BUDGET = ((50, 200), (0.75, 2.2))  # bodies, and the s until which a schedule for them is bettered
+WORTH = 0.025  # of a schedule's length: bettering it for longer would not pay
+FULL = 0.6  # share of the nodes under the places, from which priorities seldom find an order
+WIDTH = 48  # of the first beam
+
+
+@dataclass(frozen=True)
+class Plan:
+    timetable: Timetable | None
+    seconds: float  # that it took, on the planner's clock
+    cut_off: int | None = None  # a body that had no way to a place, even with the others gone
+
+
+class Best:
+    """The shortest schedule so far, and whether the time to look for a shorter one is up."""
+
+    def __init__(self, schedule: Schedule) -> None:
+        self._schedule, self.length = schedule, np.inf
+        self.places: dict[int, int] = {}
+        self._paths: dict[int, Path] = {}
+
+    @property
+    def until(self) -> float:
+        """[s] on the planner's clock."""
+        return min(float(np.interp(len(self._schedule.paths), *BUDGET)), WORTH * self.length)
+
+    def offer(self, places: dict[int, int]) -> None:
+        tighten(self._schedule, places)
+        if self._schedule.length < self.length:
+            self.length, self.places = self._schedule.length, places
+            self._paths = dict(self._schedule.paths)
+
+    def restore(self) -> None:
+        for body, path in self._paths.items():
+            if self._schedule.paths[body] is not path:
+                self._schedule.enter(body, path)
+
+
+def plan(problem: Problem, seed: int, work: Work, give_up: float = GIVE_UP) -> Plan:
+    rng, cut_off, hopeless = np.random.default_rng(seed), {}, set[int]()
+    for attempt in itertools.count():
+        effort, fineness = divmod(attempt, FINENESSES)
+        if work.seconds > give_up or len(hopeless) == FINENESSES:
+            break
+        if fineness in hopeless:
+            continue
+        try:
+            schedule = _schedule(problem, fineness, work)
+            best, exhausted = _search(schedule, rng, 2**effort, give_up)
+            if best.places:
+                best.restore()
+                refine(schedule, best.places, rng, best.until)
+                samples = smooth(problem, sample_paths(schedule, best.places), work)
+                return Plan(make_timetable(problem, samples, best.places), work.seconds)
+        except CutOff as error:
+            cut_off[fineness], exhausted = error.body, True
+        except MemoryError:  # one of the tables is full, whose sizes bound the memory
+            exhausted = True
+        hopeless |= {fineness} if exhausted else set()
+    body = cut_off[max(cut_off)] if cut_off.keys() >= set(range(min(attempt, FINENESSES))) else None
+    return Plan(None, min(work.seconds, give_up), body)
+
+
+def warm_up() -> None:
+    """Loads the kernels, which would otherwise hold Python's lock in the middle of a run."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith(f"{__package__}.") and hasattr(module, "wp"):
+            wp.load_module(module, "cpu", block_dim=1)
+
+
+def _schedule(problem: Problem, fineness: int, work: Work) -> Schedule:
+    waypoints = [Waypoints(problem, kind, fineness) for kind in problem.kinds]
+    schedule, home = Schedule(Graph(waypoints, work)), np.flatnonzero(problem.home).tolist()
+    stuck = {backward: shut_in(schedule, backward) for backward in (False, True)}
+    mended = [let_out(waypoints, each, home, key, work) for key, each in stuck.items() if each]
+    return Schedule(Graph(waypoints, work)) if any(mended) else schedule
+
+
+def _search(
+    schedule: Schedule, rng: np.random.Generator, effort: int, give_up: float
+) -> tuple[Best, bool]:
+    """Plans the bodies one by one, and failing that all at once.
+
+    It also returns whether it has shown that the graph holds no schedule.
+    """
+    graph, best = schedule.graph, Best(schedule)
+    work, (matched, depths) = graph.work, match_by_depth(schedule)
+    schedule.take_only([nodes[0] for nodes in graph.places.values()])
+    if effort > 1 or schedule.taken[graph.rests[:-1]].astype(bool).mean() < FULL:
+        until = min(work.seconds + 1.5 * effort * best.until, give_up)
+        for order, places in itertools.islice(orders(schedule, matched, depths, rng), 12 * effort):
+            began = work.seconds
+            if not Prioritiser(schedule, places, until).fill(order):
+                best.offer(places)
+            if 2 * work.seconds - began > (best.until if best.places else until):
+                break
+    if best.places:
+        return best, False
+    joint, until = (
+        JointSearch(schedule, matched),
+        min(work.seconds + 2 * effort * best.until, give_up),
+    )
+    width = WIDTH * effort
+    while not joint.exhausted and work.seconds < (best.until if best.places else until):
+        if found := joint.run(width, rng, best.until if best.places else until):
+            best.offer(found)
+        else:
+            width *= 2
+    return best, joint.exhausted

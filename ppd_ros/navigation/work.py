@@ -1,0 +1,30 @@
+"""The planner's clock. It counts steps and not seconds, so a seed gives one plan on any machine."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+# The CPU time [s] of one step of each kind, as `python -m benchmarks planning` measures it.
+RATES = {
+    "move": 1.0e-6,  # of a graph, made and checked against the walls
+    "manoeuvre": 2.0e-6,  # state of the hybrid A*
+    "distance": 1.5e-8,  # move, in one run of Dijkstra's algorithm
+    "call": 8.0e-6,  # from Python to a kernel
+    "stride": 8.0e-8,  # pair that is tested
+    "interval": 6.0e-9,  # that is written or passed over
+    "state": 2.0e-7,  # of one body's search
+    "sample": 1.5e-5,  # of a track, smoothed and put in order with the others
+    "agent": 1.0e-7,  # of a configuration in the joint search
+}
+
+
+@dataclass
+class Work:
+    steps: Counter[str] = field(default_factory=Counter)
+    cancelled: bool = False  # by another thread, which no longer wants the plan
+
+    @property
+    def seconds(self) -> float:
+        spent = sum(RATES[kind] * count for kind, count in self.steps.items())
+        return float("inf") if self.cancelled else spent
