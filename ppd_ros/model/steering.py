@@ -15,6 +15,8 @@ from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.navigation.signals import Signals
 from ppd_ros.physics.simulator import State
 
+AUTHORITY, LEVER = 0.6, 0.3  # of the guide's command on a track; m for which a radian counts
+
 
 class SteeringNetwork(nn.Module):
     """Two rounds of messages along contacts. Its output starts at, and fades to, the guide's."""
@@ -65,6 +67,15 @@ class FollowingNetwork(SteeringNetwork):
 
     def __init__(self) -> None:
         super().__init__(width=64, link_width=24)
+
+    def forward(self, view: View) -> torch.Tensor:
+        """It changes the guide's command by a bounded share, so it can never hold a body up."""
+        change, metric = super().forward(view) - view.plain, view.plain.new_tensor([1, 1, LEVER])
+        most = AUTHORITY * (view.plain * metric).norm(dim=1, keepdim=True) + 1e-6
+        return (
+            view.plain
+            + change / (1 + (change * metric / most).square().sum(1, keepdim=True)).sqrt()
+        )
 
 
 @dataclass

@@ -27,8 +27,9 @@ GRAZING = 2.0  # the toll for a second of a move, for each place that it closes 
 DEPTH = 2.0  # 1/s by which a move costs more for each second that it lies within the layout
 URGENCY = 0.5  # that the farthest place gains in weight at each level, so that none is left out
 LEVEL, SLACK = 1.3, 0.6  # s between levels, and by which a move may begin after its level
-PATIENCE = 60  # levels without a better configuration, after which a beam is given up
+PATIENCE = 0.35  # levels for each row of a beam, without a better configuration, until it gives up
 MOST_AGENTS = 3_000_000  # in the successors of one level
+MIXER = 0x61C88647  # odd, with well-mixed bits
 AGENT = record_type(Agent)
 
 
@@ -57,7 +58,7 @@ def _record(
     for i in range(groups.shape[0]):  # one that has moved may now be nearer to another's place
         if floor.agents[i].turn != NONE:
             for j in range(groups.shape[0]):
-                if groups[j] == groups[i]:
+                if groups[j] == groups[i] and j != i:
                     a, b = floor.agents[i], floor.agents[j]
                     now = _cost(floor, a.place, a.node) + _cost(floor, b.place, b.node)
                     new = _cost(floor, b.place, a.node) + _cost(floor, a.place, b.node)
@@ -68,8 +69,8 @@ def _record(
     for i in range(groups.shape[0]):
         agent = floor.agents[i]
         out.agents[row, i] = agent
-        rng = wp.rand_init(groups[i], agent.node)
-        key += wp.uint64(wp.randu(rng)) * wp.uint64(wp.randu(rng))
+        mixed = wp.uint64(1 + groups[i] + groups.shape[0] * agent.node) * wp.uint64(MIXER)
+        key += (mixed ^ (mixed >> wp.uint64(17))) * mixed * mixed
         used = agent.departure + c.graph.moves[agent.move].duration
         score = wp.vec2(score[0] + _cost(floor, agent.place, agent.node), wp.max(score[1], used))
     out.parents[row] = parent
@@ -120,14 +121,15 @@ def _expand(
                 if to_go > 0.0 and not floor.decided[i] and wp.randf(rng) < chance:
                     turns = push_on(c, floor, i, own, whim, now, turns)
             _record(c, floor, groups, out, parent)
+        _load(c, floor, beam[parent])
         for i in range(wp.where(singly > 0.0, count, 0)):
             node = beam[parent, i].node
             for move in range(c.graph.rests[node] + 1, c.graph.rests[node + 1]):
-                _load(c, floor, beam[parent])
                 j, start = blocker(c, floor, i, move)
                 if j == FREE and start <= singly:
                     advance(c, floor, i, move, start, 0)
                     _record(c, floor, groups, out, parent)
+                    _load(c, floor, beam[parent])
 
 
 @wp.kernel
@@ -162,6 +164,15 @@ def _costs(schedule: Schedule) -> np.ndarray:
     return (graph.durations * (1 + GRAZING * grazed) + graph.tolls) * weights / weights.mean()
 
 
+def _trace(levels: list[tuple[np.ndarray, np.ndarray]]) -> list[np.ndarray]:
+    """The configurations that lead to the last level's first, given each level's parents."""
+    found, row = [], 0
+    for agents, parents in levels[::-1]:
+        found.append(agents[row])
+        row = parents[row]
+    return found[::-1]
+
+
 class JointSearch:
     def __init__(self, schedule: Schedule, places: dict[int, int]) -> None:
         self._schedule, self._bodies = schedule, np.array(list(places))
@@ -176,10 +187,14 @@ class JointSearch:
         types = graph.problem.scene.types
         self._groups = np.array([types.index(types[body]) for body in self._bodies], np.int32)
         self._visits = np.zeros(1, np.int64)
-        self.exhausted = False  # every configuration that can be reached has been visited
+        self._best: list[np.ndarray] = []  # the configurations of the shortest solution so far
+        self.exhausted = False  # no wider beam would find anything else
 
     def run(self, width: int, rng: np.random.Generator, until: float) -> dict[int, int] | None:
-        """Enters the paths that it finds into the schedule, and returns each body's place."""
+        """Enters the paths that it finds into the schedule, and returns each body's place.
+
+        Once it has a solution, it looks for a quicker end to some beginning of that.
+        """
         work, count = self._schedule.graph.work, len(self._bodies)
         size = min(MOST_AGENTS // count, width * (STEPS + 8 * count))
         beam, agents = np.zeros((width, count), AGENT), np.zeros((size, count), AGENT)
@@ -191,9 +206,12 @@ class JointSearch:
         floor = self._floor()
         fixed = self._schedule.conflicts, floor, shared(self._groups), shared(beam, Agent)
         expand = Routine(_expand, *fixed, out)
-        levels, seen = [(self._start, np.zeros(1, np.int32))], set[int]()
-        least, stale, whole, now = np.inf, 0, True, SLACK
-        while work.seconds < until and (stale < PATIENCE or whole):
+        begun = self._best[: 1 + int(0.8 * rng.random() * len(self._best))] or [self._start[0]]
+        levels, seen = [(each[None], np.zeros(1, np.int32)) for each in begun], set[int]()
+        least, stale, whole, now = np.inf, 0, not self._best, SLACK + LEVEL * (len(begun) - 1)
+        while work.seconds < until and (stale < PATIENCE * width or whole):
+            if len(levels) == len(self._best):
+                break
             beam[: len(levels[-1][0])] = levels[-1][0]
             # A search that may still be complete tries every single move, however late.
             singly = FAR if whole else now * (stale > 1)
@@ -204,7 +222,9 @@ class JointSearch:
             self._visits[0], (to_go, used) = 0, scores[: found[0]].T
             if to_go.min() == 0:
                 last = int(np.where(to_go == 0, used, np.inf).argmin())
-                return self._enter([*levels, (agents[last, None], parents[last, None])])
+                self._best = _trace([*levels, (agents[last, None], parents[last, None])])
+                self.exhausted = whole
+                return self._enter()
             order = np.argsort(to_go, kind="stable")
             kept: list[int] = []
             for row, key in zip(order.tolist(), keys[order].tolist(), strict=True):
@@ -239,14 +259,13 @@ class JointSearch:
         floor.weights = shared(np.ones(len(graph.starts), np.float32))
         return floor
 
-    def _enter(self, levels: list[tuple[np.ndarray, np.ndarray]]) -> dict[int, int]:
-        schedule, steps, row = self._schedule, [], 0
-        for agents, parents in levels[:0:-1]:
-            movers = np.flatnonzero(agents[row]["turn"] != NONE)
-            movers = movers[agents[row]["turn"][movers].argsort()]
-            steps.append(np.stack([agents[row]["move"][movers], movers]))
-            row = parents[row]
-        moves, movers = np.concatenate(steps[::-1], axis=1).astype(np.int32, order="C")
+    def _enter(self) -> dict[int, int]:
+        schedule, steps = self._schedule, []
+        for agents in self._best[1:]:
+            movers = np.flatnonzero(agents["turn"] != NONE)
+            movers = movers[agents["turn"][movers].argsort()]
+            steps.append(np.stack([agents["move"][movers], movers]))
+        moves, movers = np.concatenate(steps, axis=1).astype(np.int32, order="C")
         free, ready, departures = (
             np.zeros(len(each), np.float32)
             for each in (schedule.graph.sources, self._bodies, moves)
@@ -256,4 +275,4 @@ class JointSearch:
             schedule.enter(
                 body, schedule.path_of(body, moves[movers == k], departures[movers == k])
             )
-        return dict(zip(self._bodies.tolist(), levels[-1][0][0]["place"].tolist(), strict=True))
+        return dict(zip(self._bodies.tolist(), self._best[-1]["place"].tolist(), strict=True))

@@ -29,7 +29,7 @@ FINENESSES = 3
 BUDGET = ((50, 200), (0.75, 2.2))  # bodies, and the s until which a schedule for them is bettered
 WORTH = 0.025  # of a schedule's length: bettering it for longer would not pay
 FULL = 0.6  # share of the nodes under the places, from which priorities seldom find an order
-WIDTH = 48  # of the first beam
+WIDTH = 24  # of the first beam
 
 
 @dataclass(frozen=True)
@@ -92,8 +92,9 @@ def plan(problem: Problem, seed: int, work: Work, give_up: float = GIVE_UP) -> P
 def warm_up() -> None:
     """Loads the kernels, which would otherwise hold Python's lock in the middle of a run."""
     for name, module in list(sys.modules.items()):
-        if name.startswith(f"{__package__}.") and hasattr(module, "wp"):
-            wp.load_module(module, "cpu", block_dim=1)
+        if name.startswith(f"{__package__}."):
+            for each in {k.module for k in vars(module).values() if isinstance(k, wp.Kernel)}:
+                wp.load_module(each, "cpu", block_dim=1)
 
 
 def _schedule(problem: Problem, fineness: int, work: Work) -> Schedule:
@@ -132,6 +133,6 @@ def _search(
     while not joint.exhausted and work.seconds < (best.until if best.places else until):
         if found := joint.run(width, rng, best.until if best.places else until):
             best.offer(found)
-        else:
-            width *= 2
+        elif not best.places:
+            width += width // 3
     return best, joint.exhausted

@@ -8,7 +8,7 @@ import warp as wp
 from scipy.sparse import csgraph, csr_array
 from scipy.spatial import KDTree
 
-from ppd_ros.navigation.lattice import Lattice, doors, fit_lattice
+from ppd_ros.navigation.lattice import ON_LINE, Lattice, doors, fit_lattice
 from ppd_ros.navigation.problem import COMFORT, Ends, Kind, Problem
 from ppd_ros.navigation.roadmap import room_at
 from ppd_ros.physics.launch import launch, shared
@@ -62,19 +62,21 @@ class Waypoints:
         self.headings: list[tuple[int, float]] = []  # that a point has, besides its links'
         self._chains: list[tuple[int, int]] = []
         self.places = self._add_ends(problem.places)
-        self.starts = self._add_ends(problem.starts)
-        self._add_doors()
-        for ends, stops in ((problem.places, self.places), (problem.starts, self.starts)):
-            tight = ~ends.roomy | (ends.gaps < COMFORT * kind.width)
-            for body in kind.members[tight[kind.members]]:
-                point, heading = stops[body]
-                leeway = np.clip(
-                    (ends.gaps[body] - 2 * self.pads[point]) / 2, 1e-3, SAME * kind.width
-                )
-                leeway = SAME * kind.width if kind.slides else leeway
-                for side in np.arange(0, 4, 1 if kind.slides else 2) * np.pi / 2:
-                    self._add_lane(point, heading, heading + side, leeway)
-        self._add_lattice()
+        off_grid = np.abs(
+            wrap(self.lattice.coordinates(problem.starts.poses[kind.members, :2]), 1.0)
+        )
+        if kind.slides and np.median(off_grid.max(axis=1)) < ON_LINE:
+            # A full room has ways only on its own grid, which no start may break.
+            self._add_doors()
+            self._add_lanes(problem.places, self.places)
+            self._add_lattice()
+            self.starts = self._add_ends(problem.starts, snap=1.5 * SAME * kind.width)
+        else:
+            self.starts = self._add_ends(problem.starts)
+            self._add_doors()
+            self._add_lanes(problem.places, self.places)
+            self._add_lanes(problem.starts, self.starts)
+            self._add_lattice()
 
     @property
     def links(self) -> np.ndarray:
@@ -126,12 +128,12 @@ class Waypoints:
         self.open = np.append(self.open, np.full(len(points), open))
         return len(self.points) - 1
 
-    def _add_ends(self, ends: Ends) -> dict[int, tuple[int, float]]:
-        """Each body's point and heading. Like ones are merged, as far as the gaps allow."""
+    def _add_ends(self, ends: Ends, snap: float = 1e-6) -> dict[int, tuple[int, float]]:
+        """Each body's point and heading. Like ones merge within `snap` [m], or as gaps allow."""
         stops, kind = {}, self.kind
         for body in kind.members.tolist():
             pose, gap = ends.poses[body], float(ends.gaps[body])
-            leeway = max(1e-6, min(SAME * kind.width, (gap - self.least) / 3))
+            leeway = max(snap, min(SAME * kind.width, (gap - self.least) / 3))
             apart = np.linalg.norm(self.points - pose[:2], axis=1)
             if apart.min(initial=np.inf) < leeway:
                 point = int(apart.argmin())
@@ -140,6 +142,7 @@ class Waypoints:
             askew = float(wrap(pose[2] - self.lattice.angle, np.pi / 2))
             askew *= kind.slides and abs(askew) * kind.reach < leeway
             error = np.linalg.norm(self.points[point] - pose[:2]) + abs(askew) * kind.reach
+            error = min(error, max(0.0, gap - self.least) / 3)  # the rest is driven off at once
             roomy = max(self.least, gap - 1.5 * SAME * kind.width)
             self.pads[point] = min(self.pads[point], min(roomy, _most_of(gap)) / 2 - error)
             wall_gap = _most_of(ends.fixed_gaps[body]) - error
@@ -157,6 +160,16 @@ class Waypoints:
                 self.headings.append((point, heading + turn))
                 for side in (0, np.pi):
                     self._add_lane(point, heading + turn, direction + side, SAME * kind.width)
+
+    def _add_lanes(self, ends: Ends, stops: dict[int, tuple[int, float]]) -> None:
+        kind = self.kind
+        tight = ~ends.roomy | (ends.gaps < COMFORT * kind.width)
+        for body in kind.members[tight[kind.members]]:
+            (point, heading), leeway = stops[body], SAME * kind.width
+            if not kind.slides:
+                leeway = np.clip((ends.gaps[body] - 2 * self.pads[point]) / 2, 1e-3, leeway)
+            for side in np.arange(0, 4, 1 if kind.slides else 2) * np.pi / 2:
+                self._add_lane(point, heading, heading + side, leeway)
 
     def _add_lane(self, point: int, heading: float, direction: float, leeway: float) -> None:
         """Points straight ahead, far enough to turn clear of what stands beside `point`."""
