@@ -5,13 +5,14 @@ It is batched over runs, and has no clock but its own count of steps.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import shapely
 import torch
 
 from ppd_ros.control.bodies import Bodies
@@ -19,13 +20,15 @@ from ppd_ros.control.dispatch import Dispatcher
 from ppd_ros.control.pilots import Pilot, PosterPilot
 from ppd_ros.control.progress import Effort, Progress, Status
 from ppd_ros.control.sensed import Sensed
+from ppd_ros.control.terrain import Terrain
 from ppd_ros.layouts.arrangements import tolerances
 from ppd_ros.model.file import load_steering
 from ppd_ros.model.guide import SPARE_DELAY
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.model.steering import FollowingNetwork
-from ppd_ros.navigation.obstructions import choose
+from ppd_ros.navigation.access import Obstacle
+from ppd_ros.navigation.obstructions import Choice, choose
 from ppd_ros.navigation.roadmap import Roadmap
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.simulator import Simulator
@@ -59,6 +62,7 @@ class Options:
 
 class Controller:
     effort: list[Effort]
+    choices: Sequence[Choice] = ()  # of the last start
     _clock: torch.Tensor  # (runs,) s left
     _steps: int
 
@@ -71,6 +75,7 @@ class Controller:
         following = load_steering(options.following or shipped(FOLLOWING), FollowingNetwork)
         reaction = period + options.delay_error
         self._pilot = pilot(model, following, Roadmap(world), period, reaction)
+        self._terrain = Terrain(bodies, self._pilot, options.background)
         self._paces = (tolerances(bodies.scene) / bodies.scene.top_speeds)[:, [0, 2]]  # s each
         self._trim = tolerances(bodies.scene)[:, 1:] / (SPARE_DELAY + reaction)
         workers = ThreadPoolExecutor(1, "planner") if options.background else None
@@ -106,6 +111,10 @@ class Controller:
         finally:
             self._rng.bit_generator.state = state
 
+    def set_floor(self, floor: shapely.Geometry) -> None:
+        """For a single run: the scene's floor less what has been sensed, with the same bounds."""
+        self._terrain.set_floor(floor)
+
     def routes(self, run: int) -> list[np.ndarray]:
         """Each object's way to its place, as points (points, 2)."""
         bodies = self._bodies
@@ -121,6 +130,7 @@ class Controller:
         absent: Collection[str] = (),
         pinned: Collection[str] = (),
         asked: Adaptation | None = None,
+        obstacles: Sequence[Obstacle] = (),
     ) -> None:
         """Begins a run from each of `poses` (runs, objects, 3)."""
         model, bodies, pilot = self._model, self._bodies, self._pilot
@@ -128,7 +138,9 @@ class Controller:
         model.check_label(label)
         away = model.scene.mask(absent)
         poses, fixed = np.where(away[:, None], np.nan, poses), model.scene.mask(pinned) & ~away
-        choices = [choose(model, start, fixed, label, self._rng) for start in poses]
+        choices = [choose(model, start, fixed, label, self._rng, obstacles) for start in poses]
+        self.choices = choices
+        self._terrain.catch_up(wait=True)
         bodies.begin(poses, away, fixed)
         rows = zip(*((c.goal.places, c.goal.settled, c.taken) for c in choices), strict=True)
         pilot.begin(bodies.poses, *(bodies.padded(np.array(row)) for row in rows))
@@ -136,16 +148,16 @@ class Controller:
         self._reset([Progress(label) for label in labels])
         worst = bodies.misplacement(pilot.places.poses).max(axis=(1, 2))
         for run, choice, excess in zip(self._progress, choices, worst, strict=True):
+            run.obstruction = choice.obstruction
             if excess <= 1:
                 run.end("tidy")
-            elif choice.obstruction:
-                run.end("blocked", choice.obstruction)
         self._dispatcher.begin(self._progress, self.effort)
 
     @torch.no_grad()
     def step(self, sensed: Sensed) -> np.ndarray:
         """The commands (runs, objects, 3) for the next period."""
         bodies, pilot = self._bodies, self._pilot
+        self._terrain.catch_up()
         bodies.sense(sensed, np.array([run.phase == "tidying" for run in self._progress]))
         state = self._simulator.observe(bodies.poses, bodies.velocities)
         self._match()

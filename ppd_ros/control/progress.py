@@ -60,6 +60,7 @@ class Progress:
     label: str
     phase: Literal["tidying", "tidy", "blocked"] = "tidying"
     reason: str = ""
+    obstruction: str = ""  # the places that it was not to fill, so that it cannot end as tidy
     deadline: float = 0.0  # s that the clock was last set to
     close_for: float = 0.0  # s for which every object has been within its tolerance
     mode: Mode = "steering"
@@ -103,4 +104,5 @@ class Progress:
         self.mode, self._together, self._slowest = mode, Record(), Record()
 
     def end(self, phase: Literal["tidy", "blocked"], reason: str = "") -> None:
-        self.phase, self.reason = phase, reason
+        self.phase = "blocked" if self.obstruction else phase
+        self.reason = "; ".join(filter(None, [self.obstruction, reason]))

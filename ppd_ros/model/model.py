@@ -56,10 +56,11 @@ class Model(Repertoire):
         for name, kind in zip(scene.names, scene.types, strict=True):
             if symmetries.get(kind.name) != kind.symmetry:
                 raise PpdError(f"the model does not know the type or symmetry of {name}; retrain")
+        bare = replace(scene, floor=scene.floor.convex_hull)  # a run fills what obstacles leave
         for label in dict.fromkeys(each.label for each in self.arrangements):
             own = [each.in_order(scene.kinds) for each in self.arrangements if each.label == label]
             layouts = [layout for each in own for layout in each.layout(each.codes)]
-            if all(find_overlap(scene, layout) for layout in layouts):
-                overlap = find_overlap(scene, layouts[0])
+            if all(find_overlap(bare, layout) for layout in layouts):
+                overlap = find_overlap(bare, layouts[0])
                 raise PpdError(f"in this scene no layout {label} fits: {overlap}; retrain")
         return replace(self, scene=scene)

@@ -1,24 +1,64 @@
-"""Chooses a layout that the objects which can move are able to reach."""
+"""Chooses a layout that the objects are able to reach, or as much of one as they can."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import shapely
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
+from ppd_ros.errors import PpdError
 from ppd_ros.layouts.goals import Goal, goals
+from ppd_ros.layouts.parking import park
 from ppd_ros.layouts.repertoire import Repertoire
-from ppd_ros.scene.footprint import Part
-from ppd_ros.scene.scene import ObjectType, Scene
+from ppd_ros.navigation.access import Access, Obstacle
+from ppd_ros.scene.scene import Scene
+
+BARRED, KEPT = 1e9, -1e4  # m²: the cost of a place that cannot be had, and of one that is had
+
+
+class Vacancy(NamedTuple):
+    """A place that will stay empty."""
+
+    kind: str
+    pose: np.ndarray
+    cause: str
+    object: str  # one that is left over for want of it
+
+    def __str__(self) -> str:
+        x, y, _ = self.pose
+        return f"the place for a {self.kind} at ({x:.1f}, {y:.1f}) is empty: {self.cause}"
 
 
 @dataclass(frozen=True)
 class Choice:
     goal: Goal
-    taken: np.ndarray  # (objects,): the places that a pinned object stands on, or that are NaN
-    obstruction: str  # why the goal cannot be reached, if that is plain already
+    taken: np.ndarray  # (objects,): the places that nobody is to go to
+    vacancies: tuple[Vacancy, ...] = ()
+    left_over: tuple[str, ...] = ()  # the objects for which the goal has parking places instead
+
+    @property
+    def obstruction(self) -> str:
+        """Why the room will not be tidy, or ""."""
+        left = [f"left over: {', '.join(self.left_over)}"] * bool(self.left_over)
+        return "; ".join([*map(str, self.vacancies), *left])
+
+
+@dataclass(frozen=True)
+class _Filling:
+    goal: Goal
+    covers: list[str]  # for each place, what covers it, or ""
+    rows: np.ndarray  # for each object that can get to a place, which; -1 for the others
+    left_over: np.ndarray  # the objects that can move, and cannot
+
+    @property
+    def unfilled(self) -> np.ndarray:
+        return ~np.isin(np.arange(len(self.rows)), self.rows)
 
 
 def choose(
@@ -27,120 +67,92 @@ def choose(
     pinned: np.ndarray,
     label: str | None,
     rng: np.random.Generator,
+    obstacles: Sequence[Obstacle] = (),
 ) -> Choice:
-    """The best goal that nothing rules out; failing that, the best, with its obstruction."""
-    scene = known.scene
-    driven, first = np.isfinite(poses[:, 0]) & ~pinned, None
-    for goal in goals(known, poses, rng, label, pinned):
-        # An object that stands at its place already shows that the place can be had.
-        covering = np.where(goal.settled & driven, -1, _covering(scene, poses, pinned, goal.places))
-        taken = (covering >= 0) | np.isnan(goal.places[:, 0])
-        obstruction = _too_few_places(scene, driven, covering, taken) or _cut_off(
-            scene, poses, pinned, driven, np.where(taken[:, None], np.nan, goal.places)
-        )
-        choice = Choice(goal, taken, obstruction)
-        if not obstruction:
-            return choice
-        first = first or choice
-    assert first
-    return first
+    """The best goal that nothing rules out; failing that, the one that leaves fewest over."""
+    scene, driven = known.scene, np.isfinite(poses[:, 0]) & ~pinned
+    access, tried = Access(scene, poses, pinned, obstacles), []
+    for goal in _goals(known, poses, rng, label, pinned):
+        filling = _fill(scene, access, goal, poses, driven)
+        if not len(filling.left_over):
+            taken = np.array(filling.covers, bool) | np.isnan(goal.places[:, 0])
+            return Choice(goal, taken)
+        tried.append(filling)
+    return _best_effort(scene, access, min(tried, key=lambda each: len(each.left_over)), poses)
 
 
-def _covering(
-    scene: Scene, poses: np.ndarray, pinned: np.ndarray, places: np.ndarray
-) -> np.ndarray:
-    """For each place, a pinned object that stands on it, or -1."""
-    result = np.full(len(places), -1)
-    for index in np.flatnonzero(pinned):
-        for kind, members in scene.groups.items():
-            members = members[np.isfinite(places[members, 0])]
-            for part, other in _meeting(kind, scene.types[index]):
-                gaps = shapely.distance(part.core(places[members]), other.core(poses[index]))
-                result[members[gaps - part.radius - other.radius <= 0]] = index
-    return result
+def _goals(
+    known: Repertoire,
+    poses: np.ndarray,
+    rng: np.random.Generator,
+    label: str | None,
+    pinned: np.ndarray,
+) -> Iterator[Goal]:
+    """If the scene has an obstacle on every layout, those that would fit without it."""
+    try:
+        yield from goals(known, poses, rng, label, pinned)
+    except PpdError:
+        if known.asked:  # what is asked for must fit, or be refused
+            raise
+        bare = replace(known.scene, floor=known.scene.floor.convex_hull)
+        yield from goals(replace(known, scene=bare), poses, rng, label, pinned)
 
 
-def _meeting(kind: ObjectType, other: ObjectType) -> list[tuple[Part, Part]]:
-    return [(a, b) for a in kind.footprint.parts for b in other.footprint.parts if a.meets(b)]
-
-
-def _too_few_places(
-    scene: Scene, driven: np.ndarray, covering: np.ndarray, lost: np.ndarray
-) -> str:
-    for members in scene.groups.values():
-        movers, taken = members[driven[members]], members[covering[members] >= 0]
-        if len(movers) > (~lost[members]).sum():
-            waiting = next((k for k in taken if driven[k]), movers[0])
-            names = ", ".join(scene.names[k] for k in np.unique(covering[taken]))
-            return f"{scene.names[waiting]} has no free place: {names} (pinned) is in its way"
-    return ""
-
-
-def _cut_off(
-    scene: Scene, poses: np.ndarray, pinned: np.ndarray, driven: np.ndarray, places: np.ndarray
-) -> str:
-    """Finds a part of the floor that holds more objects than places, and has no way out.
-
-    It tries only a disc inside each footprint, with the clearance, so what it rules out is barred.
-    """
+def _fill(
+    scene: Scene, access: Access, goal: Goal, poses: np.ndarray, driven: np.ndarray
+) -> _Filling:
+    covers, rows = access.covers(goal.places, goal.settled & driven), np.full(len(poses), -1)
+    usable = ~np.array(covers, bool) & np.isfinite(goal.places[:, 0])
     for kind, members in scene.groups.items():
-        part, center, radius = _inner_disc(kind)
-        radius += 0.95 * scene.clearance
-        posts = {
-            index: shapely.union_all(
-                [
-                    shapely.buffer(other.core(poses[index]), other.radius)
-                    for other in scene.types[index].footprint.parts
-                    if part.meets(other)
-                ]
-            )
-            for index in np.flatnonzero(pinned)
-        }
-        floor = (
-            scene.floor.difference(shapely.union_all([*posts.values()])) if posts else scene.floor
-        )
-        regions = _regions(floor, radius)
-        movers, free = members[driven[members]], members[np.isfinite(places[members, 0])]
-        if len(regions) < 2 or not len(movers):
-            continue
-        disc = Part(center[None])
-        here, there = (
-            shapely.distance(disc.core(at)[:, None], regions)
-            for at in (poses[movers], places[free])
-        )
-        # What stands tighter than the clearance is in no region, and may lead to any nearby.
-        reaches = there <= there.min(axis=1, keepdims=True) * 4
-        for inside, nearby in zip((here == 0).T, reaches.T, strict=True):
-            if inside.sum() > nearby.sum():
-                names = [
-                    f"{scene.names[k]} (pinned)"
-                    for k, post in posts.items()
-                    if (shapely.distance(post, regions) < 1.5 * radius + 0.05).sum() > 1
-                ]
-                mover, cause = (
-                    movers[inside][0],
-                    ", ".join(names) or "a wall or an obstacle",
-                )
-                return f"{scene.names[mover]} cannot reach a place: {cause} cuts its way"
-    return ""
+        movers, free = members[driven[members]], members[usable[members]]
+        starts, places = poses[movers], goal.places[free]
+        costs = cdist(starts[:, :2], places[:, :2], "sqeuclidean")
+        costs[~access.connects(kind, starts, places)] = BARRED
+        costs[(movers[:, None] == free) & goal.settled[free]] = KEPT
+        who, where = linear_sum_assignment(costs)
+        allowed = costs[who, where] < BARRED
+        rows[movers[who[allowed]]] = free[where[allowed]]
+    return _Filling(goal, covers, rows, np.flatnonzero(driven & (rows < 0)))
 
 
-@lru_cache(maxsize=64)
-def _inner_disc(kind: ObjectType) -> tuple[Part, np.ndarray, float]:
-    """The widest disc inside one part of a footprint: that part, its centre and its radius [m]."""
+def _best_effort(scene: Scene, access: Access, filling: _Filling, poses: np.ndarray) -> Choice:
+    goal, filled, left = filling.goal, filling.rows >= 0, filling.left_over
+    places = np.where(filled[:, None], goal.places[filling.rows], poses)
+    for index in left:
+        places[index] = _parking_place(scene, access, places, filled, index)
+        filled[index] = True
+    short = {scene.types[index]: scene.names[index] for index in left}
+    empty = []
+    for row in np.flatnonzero(filling.unfilled & np.isfinite(goal.places[:, 0])):
+        if (kind := scene.types[row]) in short:
+            cover = filling.covers[row]
+            cause = f"{cover} covers it" if cover else f"{access.cutters(kind)} cuts the way to it"
+            empty.append(Vacancy(kind.name, goal.places[row], cause, short[kind]))
+    names = tuple(scene.names[index] for index in left)
+    settled = goal.settled & (filling.rows == np.arange(len(poses)))
+    return Choice(Goal(goal.label, places, settled), ~filled, tuple(empty), names)
 
-    def disc(part: Part) -> tuple[Part, np.ndarray, float]:
-        center = part.vertices.mean(axis=0)
-        rim = shapely.boundary(part.core(np.zeros(3)))
-        return (
-            part,
-            center,
-            part.radius + (0 if rim.is_empty else rim.distance(shapely.Point(center))),
-        )
 
-    return max(map(disc, kind.footprint.parts), key=lambda found: found[2])
-
-
-@lru_cache(maxsize=16)
-def _regions(floor: shapely.Geometry, radius: float) -> np.ndarray:
-    return shapely.get_parts(floor.buffer(-radius, quad_segs=4))
+def _parking_place(
+    scene: Scene, access: Access, places: np.ndarray, filled: np.ndarray, index: int
+) -> np.ndarray:
+    """Out of the way of the `filled` places, on the object's side of whatever cuts the floor."""
+    kind, here = scene.types[index], places[index]
+    lane = kind.footprint.reach + scene.clearance
+    halls = shapely.get_parts(access.floor(kind).buffer(-lane))
+    halls = halls[~shapely.is_empty(halls)]
+    if not len(halls):
+        return here
+    spot = shapely.Point(here[:2])
+    hall = halls[shapely.distance(halls, spot).argmin()]
+    others = [scene.types[k].footprint.outline(places[k]) for k in np.flatnonzero(filled)]
+    layout = shapely.union_all(others)
+    # GEOS raises a floating-point flag, and nothing else, at the mitres of a ragged outline.
+    with suppress(PpdError), np.errstate(divide="ignore", invalid="ignore"):
+        floor = hall.buffer(lane, join_style="mitre").intersection(access.floor(kind))
+        return park(replace(scene, floor=floor), [kind], layout)[0]
+    # The walls have no room, so anywhere will do that is clear of the layout.
+    free = hall.buffer(-scene.clearance).difference(layout.buffer(lane + scene.clearance))
+    if free.is_empty:
+        return here
+    return np.append(shapely.shortest_line(free, spot).coords[0], here[2])

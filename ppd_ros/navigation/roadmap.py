@@ -228,6 +228,10 @@ class Roadmap:
         firsts = torch.searchsorted(rows.contiguous(), torch.arange(len(nodes) * size + 1).to(rows))
         self._links = firsts.int(), sources.int(), costs.view(-1, size)[rows, sources]
 
+    def adopt(self, other: Roadmap) -> None:
+        """Takes the nodes and links of a roadmap that was made for the same floor and bodies."""
+        vars(self).update(vars(other), world=self.world)
+
     def to_go(self, ends: torch.Tensor, first: int = 0) -> torch.Tensor:
         """The cost and length [m] from each node to each end point: (ends, nodes, 2).
 

@@ -111,6 +111,17 @@ class World:
         self._lay_out_bodies(counts)
         self._index_walls()
 
+    def set_floor(self, floor: shapely.Geometry) -> None:
+        """Replaces the walls of a world that has one room."""
+        (room,) = self.rooms
+        before, self.walls = len(self.walls[0]), [walls_of(floor) - room.bounds.mean(axis=0)]
+        self._lay_out_parts()
+        bodies = self.geometry.bodies.numpy().copy()
+        for field in ("first_part", "end_part"):
+            bodies[field] += len(self.walls[0]) - before
+        self.geometry.bodies = wp.array(bodies, dtype=Body, device=str(self.device))
+        self._index_walls()
+
     def tensor(self, values: Any, dtype: torch.dtype = torch.float32) -> torch.Tensor:
         return torch.tensor(np.asarray(values), dtype=dtype, device=self.device)
 

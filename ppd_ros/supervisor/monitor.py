@@ -49,7 +49,8 @@ class Monitor:
         planned, out = supervisor.controller.status[0], request.absent | request.pinned
         places = np.where(out[:, None], np.nan, supervisor.controller.places[0])
         seconds = round(self._seconds_left(), 1) if planned.phase == "tidying" else 0.0
-        return Preview(planned.label, listed_poses(places), seconds, planned.reason)
+        obstruction = planned.reason or supervisor.controller.choices[0].obstruction
+        return Preview(planned.label, listed_poses(places), seconds, obstruction)
 
     def _seconds_left(self) -> float:
         assert self._supervisor.controller
@@ -81,6 +82,12 @@ class Monitor:
             EmptyPlace(scene.types[k].name, places[k].astype(float).round(4).tolist(), name, cause)
             for k, name in enumerate(scene.names)
             if np.isfinite(places[k, 0]) and not there[k] and (cause := self._cause(run, k))
+        ]
+        choice = supervisor.controller.choices[0]
+        there &= ~scene.mask(choice.left_over)  # a parking place is none of the layout's
+        empty += [
+            EmptyPlace(kind, pose.round(4).tolist(), name, cause)
+            for kind, pose, cause, name in choice.vacancies
         ]
         left = self._seconds_left() if status.running else 0.0
         share = seconds / (seconds + left) if status.running else float(status.tidy)

@@ -115,14 +115,15 @@ def test_the_rest_tidy_around_absent_and_pinned_objects():
         run(model, start, absent=["stool"])
 
 
-def test_a_pinned_object_in_a_door_or_on_a_place_blocks_at_once_and_is_named():
+def test_a_pinned_object_in_a_door_or_on_a_place_leaves_a_place_empty_and_is_named():
     walls = shapely.box(2.4, 0, 2.6, 4).difference(shapely.box(2, 1.5, 3, 2.5))
     scene = scene_of(kind("cart", (0.6, 0.5)), CHAIR, floor=shapely.box(0, 0, 5, 4) - walls)
     model = model_of(scene, [[[4, 3, 0], [4, 1, 0]]])
     for spot in ([2.5, 2, 0], [4.1, 3, 0]):
         outcome = run(model, [[1, 1, 0], spot], pinned=["chair_1"])
         assert "cart_0" in outcome.reason and "chair_1 (pinned)" in outcome.reason
-        assert outcome.run.times[-1] < 5
+        assert "place for a cart at (4.0, 3.0) is empty" in outcome.reason
+        assert outcome.run.times[-1] < 20
 
 
 def test_a_room_far_from_the_origin_is_tidied_as_well():
@@ -183,12 +184,12 @@ def test_a_cart_that_starts_side_on_to_a_wall_and_too_close_gets_away():
     assert run(model, [[1, 0.22, 0]]).tidy
 
 
-def test_a_door_that_does_not_leave_the_clearance_blocks_at_once():
+def test_a_door_that_does_not_leave_the_clearance_is_known_at_once_to_cut_the_way():
     walls = shapely.box(2.4, 0, 2.6, 4).difference(shapely.box(2, 1.5, 3, 1.99))
     model = model_of(scene_of(CHAIR, floor=shapely.box(0, 0, 5, 4) - walls), [[[4, 3, 0]]])
     outcome = run(model, [[1, 1, 0]])
-    assert "chair_0 cannot reach a place: a wall" in outcome.reason
-    assert outcome.run.times[-1] < 5
+    assert "a wall or an obstacle of the scene cuts the way" in outcome.reason
+    assert outcome.run.poses[..., 0].max() < 2 and "progress" not in outcome.reason
 
 
 def test_simulated_bases_are_ideal_whatever_the_calibration_and_may_take_their_time():

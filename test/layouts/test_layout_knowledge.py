@@ -99,7 +99,12 @@ def test_a_new_scene_applies_or_says_to_retrain(model):
     slow = replace(TABLE, max_speed=0.1)
     assert model.with_scene(replace(SCENE, types=(slow, *SCENE.types[1:]))).scene.types[0] is slow
     filled = SCENE.floor.difference(shapely.box(2, 1.5, 4, 3.5))
-    for change in ({"floor": filled}, {"frame": "odom"}, {"types": (kind("sofa", 0.3),) * 4}):
+    assert model.with_scene(replace(SCENE, floor=filled)).scene.floor is filled
+    for change in (
+        {"floor": shapely.box(0, 0, 2, 2)},
+        {"frame": "odom"},
+        {"types": (kind("sofa", 0.3),) * 4},
+    ):
         with pytest.raises(PpdError, match="retrain"):
             model.with_scene(replace(SCENE, **change))
 
