@@ -20,6 +20,8 @@ COMMANDS = {  # the module, and what it prints
     "speed": ("speed", "the simulator, the control step and the commands, against their targets"),
     "rooms": ("product.rooms", "success on whole rooms, by the referee"),
     "faults": ("product.faults", "the supervisor under faults, delays, people and drift"),
+    "irsim": ("product.irsim_room", "the node on ir-sim's bases, lidars and pedestrians"),
+    "clutter": ("product.clutter", "boxes that come and go, and walkers whom only lidars see"),
     "maps": ("product.maps", "eight robots gather from anywhere on a Nav2 map"),
     "node": ("product.node", "the live node: stopping, starting and long runs"),
     "mujoco": ("product.mujoco_room", "the live node in a room that MuJoCo simulates"),

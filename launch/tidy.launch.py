@@ -19,6 +19,7 @@ TEXTS = {
     "label": "The layout to tidy to. Empty means any.",
     "layouts_file": "The CSV file that captured and drawn layouts are added to.",
     "record": "A new folder in which to record a bag.",
+    "clutter": "A number of boxes on the simulated room's floor, which its lidars must find.",
     "namespace": "The nodes' namespace. A simulated room lives in ppd_sim below it.",
 }
 SWITCHES = {
@@ -76,6 +77,10 @@ def nodes(context):
     started = [node("tidy_node", values, on_exit=Shutdown(reason="the tidy node has exited"))]
     if sim:
         room = {name: values[name] for name in ("model", "scene", "absent") if name in values}
+        if given["clutter"]:
+            if not given["clutter"].isdecimal():
+                raise PpdError(f"clutter is '{given['clutter']}'; it must be a whole number")
+            room["clutter"] = int(given["clutter"])
         gone = Shutdown(reason="the simulated room has exited")
         started.append(node("room_node", room | {"autostart": not console}, on_exit=gone))
     if rviz:

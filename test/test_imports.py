@@ -22,6 +22,7 @@ LAYERS = [
     "navigation",
     "model",
     "sensing",
+    "obstacles",
     "safety",
     "control",
     "supervisor",

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import shapely
+
 from ppd_ros.bags.listing import list_sources, topics_of
 from ppd_ros.bags.logs import Log, PoseLog, Track
 from ppd_ros.bags.losses import Loss
@@ -13,6 +16,7 @@ from ppd_ros.bags.playback import has_simulated_time, pose_handlers, timed
 from ppd_ros.bags.reader import Bag
 from ppd_ros.bags.wiring import PARAMETERS, STATE, TEXT, Wiring, decode_parameters
 from ppd_ros.errors import PpdError
+from ppd_ros.obstacles.settings import DRAWN, SOLID
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.text import listed
 from ppd_ros.sensing.messages import read_twist
@@ -20,6 +24,7 @@ from ppd_ros.sensing.source import Reading
 from ppd_ros.sensing.sources import Sources
 from ppd_ros.supervisor.parameters import NodeSettings, read_settings
 
+MARKERS = ("visualization_msgs/msg/MarkerArray",)
 MAX_MESSAGES = 100_000_000  # of poses and commands: a day of 24 objects, in 3.2 GB
 MAX_OBJECT_HOURS = 600  # a day of 24 objects, however seldom they were seen
 
@@ -39,6 +44,7 @@ class Recording:
     requests: list[tuple[float, NodeSettings]]  # each change of the label, absent or pinned
     losses: list[Loss]  # to damage
     lost: list[tuple[float, float]]  # s: from and until when, for those that messages follow
+    obstacles: list[tuple[float, shapely.Geometry]]  # each change of those that the node sensed
 
     def request_at(self, time: float) -> NodeSettings:
         earlier = [request for since, request in self.requests if since <= time]
@@ -69,6 +75,7 @@ def read_recording(bag: Bag, scene: Scene, wiring: Wiring) -> Recording:
         requests=reader.requests,
         losses=bag.losses,
         lost=reader.lost,
+        obstacles=reader.obstacles,
     )
     _refuse_unseen(bag, recording)
     return recording
@@ -84,6 +91,7 @@ class _Reader:
         self.states: list[tuple[float, str]] = []
         self.requests: list[tuple[float, NodeSettings]] = []
         self.lost: list[tuple[float, float]] = []
+        self.obstacles: list[tuple[float, shapely.Geometry]] = []
         self.elapsed = 0.0
         self.handlers = pose_handlers(bag, Sources(scene, wiring.sources, self._reading))
         for own, name in zip(self.commands, wiring.commands, strict=True):
@@ -92,6 +100,8 @@ class _Reader:
         for end, handler in ((STATE, self._state), (PARAMETERS, self._parameters)):
             if (topic := wiring.namespace + end) in topics_of(bag, TEXT):
                 self.handlers[topic] = partial(handler, topic)
+        if (topic := wiring.full_name(DRAWN)) in topics_of(bag, MARKERS):
+            self.handlers[topic] = partial(self._obstacles, topic)
 
     def read(self) -> None:
         ahead = [loss.before for loss in self._bag.losses if loss.before is not None]
@@ -110,6 +120,12 @@ class _Reader:
 
     def _state(self, topic: str, data: bytes, _: float) -> None:
         self.states.append((self.elapsed, self._bag.decode(topic, data).data))
+
+    def _obstacles(self, topic: str, data: bytes, _: float) -> None:
+        markers = self._bag.decode(topic, data).markers
+        ends = [(at.x, at.y) for each in markers if each.ns == SOLID for at in each.points]
+        edges = shapely.multilinestrings(np.reshape(ends, (-1, 2, 2)))
+        self.obstacles.append((self.elapsed, edges))
 
     def _parameters(self, topic: str, data: bytes, _: float) -> None:
         values = decode_parameters(self._bag, topic, data) | dict(self._wiring.overrides)

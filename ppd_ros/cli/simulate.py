@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from ppd_ros.errors import PpdError
 if TYPE_CHECKING:
     from ppd_ros.simulation.runs import Outcome
 
+MOST_BOXES = 100
 MOST_LISTED = 10  # failed runs
 
 
@@ -34,6 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="run the node's whole logic against late, noisy poses and sluggish bases",
     )
+    parser.add_argument(
+        "--clutter",
+        type=int,
+        default=0,
+        metavar="N",
+        help="with --realistic: boxes on the floor, which only the objects' lidars tell of",
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -53,6 +62,8 @@ def run(args: argparse.Namespace) -> int:
     check_output(args.out, "paths", [args.starts, path, args.scene or path])
     if args.realistic and args.no_shield:
         raise PpdError("--realistic runs the node's logic, which always has the shield")
+    if not 0 <= args.clutter <= MOST_BOXES * args.realistic:
+        raise PpdError(f"--clutter is {args.clutter}; it takes --realistic, and 0 to {MOST_BOXES}")
 
     import numpy as np
     from tqdm import tqdm
@@ -68,7 +79,7 @@ def run(args: argparse.Namespace) -> int:
         scene, starts = model.scene, read_starts(args.starts, model.scene, args.absent)
     model.check_label(args.label)
     options = Options(shield=not args.no_shield, recovery=not args.no_recovery, seed=args.seed)
-    play = simulate_realistically if args.realistic else simulate
+    play = partial(simulate_realistically, clutter=args.clutter) if args.realistic else simulate
     runs = play(model, np.array([*starts.values()]), options, args.label, args.absent, args.pinned)
     results = dict(
         zip(starts, tqdm(runs, total=len(starts), unit="run", disable=None), strict=True)

@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -53,7 +55,8 @@ def replay(bag: Bag, recording: Recording, model: Model) -> list[Replayed]:
     settings = dataclasses.replace(
         recording.wiring.parameters.supervisor, dry_run=False, dead_man_timeout=0.0
     )
-    supervisor = Supervisor(model.scene, model, settings, recording.wiring.sources)
+    senses = recording.wiring.parameters.senses
+    supervisor = Supervisor(model.scene, model, settings, recording.wiring.sources, senses=senses)
     player = _Player(bag, recording, supervisor)
     ends = (resample(tracks, span.end - 0.2, span.end).mean(slice(None)) for span in spans)
     return [_replay_run(player, model, span, end) for span, end in zip(spans, ends, strict=True)]
@@ -70,6 +73,9 @@ class _Player:
             self._handlers[people] = lambda data, now: supervisor.receive_people(
                 bag.decode(people, data), now
             )
+        for topic, kind, *_ in supervisor.obstacles.subscriptions:
+            if (name := recording.wiring.full_name(topic)) in topics_of(bag, (kind,)):
+                self._handlers[name] = partial(self._sense, topic, partial(bag.decode, name))
         self._period = 1 / supervisor.settings.rate
         self._sent = np.unique(np.concatenate([track.times for track in recording.commands]))
         # Every topic that the recording was timed by is read again, so that the times agree.
@@ -88,6 +94,9 @@ class _Player:
                     self._handlers[topic](data, now)
                 self._waiting = next(self._messages, None)
             yield time + self._offset, self._recorded(time + self._period / 2)
+
+    def _sense(self, topic: str, decode: Callable[[bytes], Any], data: bytes, now: float) -> None:
+        self.supervisor.obstacles.receive(topic, decode(data), now)
 
     def _next_step(self) -> float:
         sent = self._sent[np.searchsorted(self._sent, self._time + self._period / 2) :]

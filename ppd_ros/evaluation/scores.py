@@ -13,6 +13,7 @@ from ppd_ros.bags.recording import Recording
 from ppd_ros.evaluation.cleaning import SHORTEST_DROPOUT, SURE, CleanTrack
 from ppd_ros.evaluation.following import Comparison, Prediction, compare, wander
 from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Movement, clean_tracks, resample, streaks
+from ppd_ros.evaluation.obstacles import nearest_obstacle
 from ppd_ros.evaluation.responses import Obedience, conclude
 from ppd_ros.evaluation.spans import STANDING, Span, find_spans
 from ppd_ros.model.model import Model
@@ -105,6 +106,11 @@ def _score(
     clearance = least_gap(scene, _while_moving(visible, motion))
     unseen = np.isnan(final[:, 0]) & ~np.isin(scene.names, request.absent)
     faults = _faults(scene, span, request, motion, visible, clearance, unseen, verdict.tidy)
+    driving = np.where(motion.moving[..., None], visible, np.nan)
+    gap, sample, index = nearest_obstacle(scene, recording.obstacles, motion.times, driving)
+    if (clearance := min(clearance, gap)) == gap <= 0:
+        touch = f"after {sample * STEP:.1f} s, {scene.names[index]} touches a sensed obstacle"
+        faults.setdefault("contact", touch)
     if (lost := _lasted(np.reshape(recording.lost, (-1, 2)), span).sum()) > SHORTEST_DROPOUT:
         faults["damaged"] = f"{lost:.1f} s of it are lost to damage in the bag"
     travels = np.where(absent, np.nan, _travels(motion))

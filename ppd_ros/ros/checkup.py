@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ppd_ros.obstacles.alignment import align
+from ppd_ros.obstacles.scans import FIXED
 from ppd_ros.ros import watchdog
 from ppd_ros.ros.bases import BaseLinks
-from ppd_ros.ros.findings import Finding, publisher_findings, sensing_findings
+from ppd_ros.ros.findings import Finding, publisher_findings, scan_findings, sensing_findings
 from ppd_ros.ros.heartbeat import ROSTER
 from ppd_ros.ros.inputs import full_name, listen_to_interlocks
 from ppd_ros.ros.isolation import SIMULATED
 from ppd_ros.ros.observer import Observer
+from ppd_ros.ros.obstacles import listen_to_obstacles
 from ppd_ros.ros.remote import Remote
 from ppd_ros.ros.session import Session, ros_time
 from ppd_ros.scene.overlap import find_overlap
@@ -42,9 +45,13 @@ class Checkup:
     ) -> None:
         self._session, self._node = session, session.node
         self._scene, self._parameters, self.remote = scene, parameters, remote
-        self.supervisor = Supervisor(scene, None, parameters.supervisor, parameters.sources)
+        self.supervisor = Supervisor(
+            scene, None, parameters.supervisor, parameters.sources, senses=parameters.senses
+        )
         self.supervisor.ask(None, parameters.node.absent, parameters.node.pinned)
         self.observer = Observer(self._node, scene, parameters.sources, self.supervisor.observe)
+        self.supervisor.obstacles.take_frames(self.observer.sources)
+        listen_to_obstacles(self._node, self.supervisor)
         listen_to_interlocks(self._node, parameters.node, self.supervisor)
         self.bases = BaseLinks(self._node, parameters.bases)
 
@@ -98,7 +105,21 @@ class Checkup:
                 )
             if health.name not in self._parameters.node.pinned:
                 self._check_base(index, report)
-        return [*reports, Report("the room", [], list(self._room_findings()))]
+            self._check_scans(index, report)
+        self._check_scans(FIXED, room := Report("the room", [], list(self._room_findings())))
+        return [*reports, room]
+
+    def _check_scans(self, owner: int, report: Report) -> None:
+        now, poses = ros_time(self._node), self.observer.latest()
+        for topic, lidar in self.supervisor.obstacles.lidars.items():
+            lidar.expected |= bool(self._node.count_publishers(topic))
+            if lidar.owner != owner or not lidar.expected:
+                continue
+            name, fit = full_name(self._node, topic), align(self._scene, poses, lidar)
+            if fit:
+                report.facts.append(f"{name}: {fit.share:.0%} of returns are walls or objects")
+            problem = f"the scan on {name} {lidar.problem}" if lidar.problem else lidar.silence(now)
+            report.findings.extend(scan_findings(report.subject, problem, fit, owner == FIXED))
 
     def _check_publishers(self, index: int, topics: dict[str, list[str]], report: Report) -> None:
         source = self._parameters.sources[index]
@@ -145,6 +166,9 @@ class Checkup:
         if overlap := find_overlap(self._scene, poses):
             fix = "move it, or check the scene's room and footprints, and source.marker_offset"
             yield Finding(ERROR, overlap, fix)
+        for topic, grid in self.supervisor.obstacles.grids.items():
+            if grid.problem:
+                yield Finding(ERROR, f"the grid on {full_name(node, topic)} {grid.problem}")
         simulated, clocks = (
             node.get_parameter("use_sim_time").value,
             node.count_publishers("/clock"),

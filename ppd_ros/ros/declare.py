@@ -51,7 +51,7 @@ def declare(
             description=field.metadata["description"],
             additional_constraints=", ".join(field.metadata.get("choices", ())),
             read_only=name not in changeable,
-            dynamic_typing=name in changeable,  # an empty list has no type
+            dynamic_typing=name in changeable or value == (),  # an empty list has no type
         )
         if limits := field.metadata.get("range"):
             least, most = map(type(value), limits)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppd_ros.obstacles.alignment import Alignment
 from ppd_ros.scene.poses import wrap
 from ppd_ros.sensing.feed import Feed
 from ppd_ros.sensing.messages import KINDS
@@ -16,6 +17,7 @@ from ppd_ros.supervisor.health import ERROR, WARN, Health, skewed
 LEAST_RATE = 10.0  # Hz; slower, and an object at 0.5 m/s goes its tolerance between two poses
 LONGEST_LATENCY = 0.15  # s
 ASKEW = math.radians(8)  # beyond what noise and uneven wheels turn a short nudge by
+UNLIKE = 0.5  # of a scan's returns; if fewer are walls or objects, the scene may be wrong
 NEARLY = math.radians(25)
 # By a word of the tracker's complaint. The others carry their own fix.
 FIXES = {
@@ -69,6 +71,22 @@ def sensing_findings(health: Health, feed: Feed) -> Iterator[Finding]:
     if skew:
         fix = "synchronise the clocks with chrony, and give use_sim_time to every node or none"
         yield Finding(WARN, skew, fix)
+
+
+def scan_findings(name: str, problem: str, fit: Alignment | None, fixed: bool) -> Iterator[Finding]:
+    if problem:
+        yield Finding(ERROR, problem)
+    elif fit and fit.better:
+        x, y, yaw, side, _ = fit.better
+        pose, way_up = f"[{x:.2f}, {y:.2f}, {yaw:.2f}]", str(side < 0).lower()
+        fix = f"set objects.{name}.scan.mount to {pose} and scan.upside_down to {way_up}"
+        if fixed:
+            fix = f"publish its transform as x, y and yaw {pose}{', upside down' * (side < 0)}"
+        problem = f"the lidar is not where it is said to be: {fit.better_share:.0%} would fit"
+        yield Finding(ERROR, problem, fix)
+    elif fit and fit.share < UNLIKE:
+        fix = "check the scene's walls; all else that it sees on the floor is driven round"
+        yield Finding(WARN, "most of what the lidar sees is not in the scene", fix)
 
 
 def nudge_findings(

@@ -14,10 +14,12 @@ from geometry_msgs.msg import PoseStamped
 from rclpy.qos import qos_profile_sensor_data
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import LaserScan
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from ppd_ros.errors import PpdError
+from ppd_ros.obstacles.scans import Scan
 from ppd_ros.ros.bases import TYPES
 from ppd_ros.ros.declare import declare_settings
 from ppd_ros.ros.isolation import SIMULATED, is_simulated
@@ -29,6 +31,7 @@ from ppd_ros.scene.tables import read_starts
 from ppd_ros.sensing.messages import read_twist
 from ppd_ros.sensing.settings import check_settings, setting
 from ppd_ros.shipped import find_model
+from ppd_ros.simulation.lidars import NEAREST, SCAN_RATE, scatter
 from ppd_ros.simulation.room import Sighting, SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 
@@ -43,6 +46,7 @@ class StageSettings:
     starts: str = setting("", "A starts file, whose first run is used. Empty means a random mess.")
     absent: tuple[str, ...] = setting((), "Objects that are not in the room.")
     command_type: str = setting("TwistStamped", "What the bases take.", choices=tuple(TYPES))
+    clutter: int = setting(0, "Boxes on the floor. With any, each object has a lidar.", (0, 100))
     autostart: bool = setting(False, "Call tidy/start once the tidy node is ready.")
 
     def __post_init__(self) -> None:
@@ -65,6 +69,10 @@ class RoomNode:
             )
             obey = partial(self._obey, index)
             node.create_subscription(TYPES[stage.command_type], f"{name}/cmd_vel", obey, 1)
+        self._scanners = [
+            node.create_publisher(LaserScan, f"{name}/scan", qos_profile_sensor_data)
+            for name in scene.names * bool(room.settings.scan_rate)
+        ]
         simulated = node.get_parameter("use_sim_time").value
         self._clock = node.create_publisher(Clock, "clock", 1) if simulated else None
         self._began, self._epoch = time.monotonic(), 0.0 if simulated else ros_time(node)
@@ -87,6 +95,7 @@ class RoomNode:
         if self._room.commands.any():
             raise PpdError("the room is moving; stop it first")
         self._room.place(first_poses(scene, stage, next(self._seeds)))
+        self._room.boxes = scatter(scene, self._room.poses, stage.clutter, np.random.default_rng())
         return "the room is a mess again"
 
     def _obey(self, index: int, message: Any) -> None:
@@ -100,9 +109,20 @@ class RoomNode:
         for index, pose in sighting.poses.items():
             at.x, at.y, at.z, turn.x, turn.y, turn.z, turn.w = map(float, pose)
             self._publishers[index].publish(message)
+        for index, scan in sighting.scans.items():
+            self._scanners[index].publish(scan_message(scan, stamp))
 
     def _stamp(self, room_time: float) -> Any:
         return Time(nanoseconds=round(max(self._epoch + room_time, 0.0) * 1e9)).to_msg()
+
+
+def scan_message(scan: Scan, stamp: Any) -> LaserScan:
+    message = LaserScan(angle_min=scan.first, angle_increment=scan.step)
+    message.header.stamp, message.header.frame_id = stamp, scan.frame
+    message.angle_max = scan.first + scan.step * (len(scan.ranges) - 1)
+    message.range_min, message.range_max = NEAREST, scan.farthest
+    message.ranges = scan.ranges.tolist()
+    return message
 
 
 class Starter:
@@ -154,7 +174,11 @@ def run(session: Session) -> None:
         )
     stage, settings = declare_settings(session.node, StageSettings(), RoomSettings())
     scene = find_scene(stage.model, stage.scene)
-    room = SimulatedRoom(scene, first_poses(scene, stage, settings.seed), settings)
+    poses = first_poses(scene, stage, settings.seed)
+    boxes = scatter(scene, poses, stage.clutter, np.random.default_rng(settings.seed))
+    if stage.clutter:
+        settings = replace(settings, scan_rate=settings.scan_rate or SCAN_RATE)
+    room = SimulatedRoom(scene, poses, settings, boxes=boxes)
     RoomNode(session, scene, room, stage).run()
 
 

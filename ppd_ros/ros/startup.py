@@ -73,7 +73,7 @@ def supervise(
     own = {name: field for name, field in parameter_fields(scene.names).items() if name in values}
     declare(node, parameter_fields() | own, values, CHANGEABLE)
     settings, sources = parameters.supervisor, parameters.sources
-    return Supervisor(scene, model, settings, sources, background=True), parameters
+    return Supervisor(scene, model, settings, sources, True, parameters.senses), parameters
 
 
 def load_room(
@@ -109,5 +109,5 @@ def change_room(
     adaptation = settings.adaptation(scene)
     if model:
         model.adapted(adaptation).check_label(None if settings.layouts_file else settings.label)
-    supervisor.load(scene, model, parameters.sources)
+    supervisor.load(scene, model, parameters.sources, parameters.senses)
     return parameters, values

@@ -24,6 +24,7 @@ from ppd_ros.ros.declare import given_parameters
 from ppd_ros.ros.guard import Guard
 from ppd_ros.ros.heartbeat import EXITING, Heartbeat
 from ppd_ros.ros.inputs import full_name, listen, listen_to_interlocks, listen_to_sources
+from ppd_ros.ros.obstacles import ObstacleTopics
 from ppd_ros.ros.pace import Pace
 from ppd_ros.ros.recording import LiveRecording
 from ppd_ros.ros.reports import Reports, StateTopic
@@ -75,6 +76,7 @@ class TidyNode:
         self._state = StateTopic(node, recording)
         self._status = StatusTopics(node, supervisor)
         self._reports = Reports(node, supervisor, self._bases, self._pace, recording)
+        self._obstacles = ObstacleTopics(node, supervisor, recording.write)
         self._inputs: list[Any] = []
         self._connect(parameters)
         self._emergency_topic = full_name(node, settings.emergency_stop_topic)
@@ -102,6 +104,7 @@ class TidyNode:
                 self._state.publish(self._current_state())
                 self._status.publish(self._state.state)
                 self._reports.publish(self._state.state)
+                self._obstacles.update()
         finally:
             self._bases.stop(commanded := self._supervisor.commanded)
             self._beat(last=True)
@@ -119,6 +122,7 @@ class TidyNode:
             node.destroy_subscription(subscription)
         others = set(node.subscriptions)
         listen_to_sources(node, supervisor.sources, self._recording.write)
+        self._obstacles.connect()
         self._inputs = [each for each in node.subscriptions if each not in others]
         self._reports.redraw()
         self._status.describe(self._settings)

@@ -9,10 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ppd_ros.obstacles.scans import Scan
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.scene import Response, Scene
 from ppd_ros.sensing.rigid import Rigid
 from ppd_ros.simulation.faults import Fault
+from ppd_ros.simulation.lidars import Box, Lidars
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.sensors import Sensors
 from ppd_ros.simulation.walkers import Crowd, Walker
@@ -27,6 +29,7 @@ class Sighting(NamedTuple):
     stamp: float  # s on the room's clock, when it was taken
     poses: dict[int, Rigid]  # by object; a silent one is missing
     people: np.ndarray  # (people, 2) [m]
+    scans: dict[int, Scan]  # by object, for those whose turn it is
 
 
 class SimulatedRoom:
@@ -37,11 +40,13 @@ class SimulatedRoom:
         settings: RoomSettings | None = None,
         faults: Sequence[Fault] = (),
         walkers: Sequence[Walker] = (),
+        boxes: Sequence[Box] = (),
     ) -> None:
         """Objects whose `poses` (objects, 3) are NaN are absent, and publish nothing."""
         self.settings = settings = settings or RoomSettings()
         self.time = 0.0  # s
-        self.faults = list(faults)
+        self.faults, self.boxes = list(faults), list(boxes)
+        self.blind: set[int] = set()  # the objects whose scans have stopped
         self.crowd = Crowd(scene, walkers)
         self.commands = np.zeros((len(poses), 3))  # those that the bases are obeying
         self._rng = np.random.default_rng(settings.seed)
@@ -49,6 +54,7 @@ class SimulatedRoom:
         responses = [Response(tuple(gain), lag=settings.motor_lag) for gain in gains.tolist()]
         self._drives = Drives(scene.types, responses)
         self._sensors = Sensors(len(poses), settings, self._rng)
+        self._lidars = Lidars(scene, settings, self._rng) if settings.scan_rate else None
         self._in_flight: deque[tuple[float, int, tuple[float, float, float]]] = deque()
         self._heard = np.zeros(len(poses))
         self._next_sighting = 0.0
@@ -110,4 +116,9 @@ class SimulatedRoom:
             poses.pop(index, None)
         people = self.crowd.seen(self.poses)
         people = people + self._rng.normal(0.0, PEOPLE_NOISE, people.shape)
-        self._sightings.append(Sighting(self.time, poses, people))
+        scans = {}
+        if self._lidars:  # and then nothing else tells of people
+            people = people[:0]
+            scans = self._lidars.scan(self.time, self.poses, self.boxes, self.crowd.positions)
+            scans = {index: scans[index] for index in scans.keys() - self.blind}
+        self._sightings.append(Sighting(self.time, poses, people, scans))

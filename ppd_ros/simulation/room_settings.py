@@ -32,6 +32,9 @@ class RoomSettings:
         "Error of odometry for each metre travelled; a localiser corrects it at 5 to 10 cm.",
         (0.0, 0.5),
     )
+    scan_rate: float = setting(0.0, "Scans a second [Hz] of each lidar. 0 means none.", (0.0, 30.0))
+    scan_rays: int = setting(180, "Rays in a scan.", (10, 2000))
+    range_noise: float = setting(0.01, "Standard deviation [m] of a range.", (0.0, 0.1))
     seed: int = setting(0, "Seeds the gains, the noise and the drift.", (0, 2**31 - 1))
 
     def __post_init__(self) -> None:

@@ -16,6 +16,7 @@ from ppd_ros.model.model import Model
 from ppd_ros.physics.drives import Drives
 from ppd_ros.scene.scene import Response
 from ppd_ros.scene.tables import Run
+from ppd_ros.simulation.lidars import SCAN_RATE, scatter
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import AT_REST, play
@@ -79,15 +80,22 @@ def simulate_realistically(
     label: str | None = None,
     absent: Collection[str] = (),
     pinned: Collection[str] = (),
+    clutter: int = 0,
 ) -> Iterator[Outcome]:
-    """One run after another of all that the node does, in a room with delay, noise and lag."""
+    """One run after another of all that the node does, in a room with delay, noise and lag.
+
+    With `clutter`, so many boxes lie on the floor, and each object has a lidar.
+    """
     settings = SupervisorSettings(recovery=options.recovery, seed=options.seed)
     supervisor = Supervisor(model.scene, model, settings)
     supervisor.ask(label, tuple(absent), tuple(pinned), model.asked)
     assert supervisor.controller
     for k, start in enumerate(starts):
         poses = np.where(model.scene.mask(absent)[:, None], np.nan, start)
-        room = SimulatedRoom(model.scene, poses, RoomSettings(seed=(options.seed + k) % 2**31))
+        seed = (options.seed + k) % 2**31
+        boxes = scatter(model.scene, poses, clutter, np.random.default_rng(seed))
+        own = RoomSettings(scan_rate=SCAN_RATE * bool(clutter), seed=seed)
+        room = SimulatedRoom(model.scene, poses, own, boxes=boxes)
         trial = play(supervisor, room, LONGEST_RUN)
         verdict = model.judge(trial.run.poses[-1], label, model.scene.mask(pinned))
         reason, effort = "" if verdict.tidy else str(trial.state), supervisor.controller.effort[0]

@@ -55,12 +55,14 @@ class Loop:
         if any(0 <= until - start < duration for start, duration in self.stalls):
             self._stall(until)
             return
-        for taken, poses, people in self._unheard + room.advance(until):
+        for taken, poses, people, scans in self._unheard + room.advance(until):
             now, stamp = max(room.arrival(taken), began), taken + room.settings.stamp_error
             for index, pose in poses.items():
                 sensed = StampedPose(stamp, supervisor.scene.frame, pose)
                 supervisor.sources.accept(index, sensed, now)
             supervisor.observe_people(people, taken, now)
+            for scan in scans.values():
+                supervisor.obstacles.observe(f"{scan.frame}/scan", scan._replace(stamp=stamp), now)
         self._unheard, self._stepped_at = [], room.time
         self.commands = supervisor.step(room.time)
         for index, command in self.commands.items():

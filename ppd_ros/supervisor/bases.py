@@ -28,6 +28,7 @@ class Bases:
         self.given_up = np.zeros(count, bool)
         self._names, self._tracker, self._patience = names, tracker, patience
         self._first_stall, self._last_stall = np.full(count, np.inf), np.full(count, -np.inf)
+        self._blind: dict[int, str] = {}
         self._strikes = np.zeros(count, int)
         self._disproved: dict[int, str] = {}  # what to fix, for poses that proved to be wrong
 
@@ -35,13 +36,16 @@ class Bases:
     def stalled(self) -> np.ndarray:
         return np.isfinite(self._first_stall)
 
-    def update(self, now: float) -> np.ndarray:
-        """Returns the objects that are given up now."""
+    def update(self, now: float, blind: dict[int, str]) -> np.ndarray:
+        """Returns the objects that are given up now. Those that are `blind` stand, and why."""
         tracker, following = self._tracker, self._tracker.following
         self._first_stall[following.obedient], self._strikes[following.obedient] = np.inf, 0
         self._strikes += following.disobeyed
         self._disprove()
         stalled = following.stalled | tracker.answers.unmoved | tracker.probation.failed
+        # Sight that comes back mends a base, even one that has no need to move.
+        self._first_stall[list(self._blind.keys() - blind.keys())] = np.inf
+        stalled[list(blind)], self._blind = True, blind
         self._last_stall[stalled] = now
         self._first_stall[stalled & ~self.stalled] = now
         self.held = now < self._last_stall + REST
@@ -59,9 +63,10 @@ class Bases:
     def trouble(self, index: int) -> str:
         if self._tracker.following.astray[index] and index not in self._disproved:
             return ASTRAY
+        why = self._blind.get(index, STALLED)
         if self.given_up[index]:
-            return f"given up, since {STALLED}"
-        return self.trouble_with_poses(index) or STALLED * bool(self.stalled[index])
+            return f"given up, since {why}"
+        return self.trouble_with_poses(index) or why * bool(self.stalled[index])
 
     def _disprove(self) -> None:
         tracker, probation = self._tracker, self._tracker.probation

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 
 from ppd_ros.control.bodies import Bodies
 from ppd_ros.control.sensed import Sensed
 from ppd_ros.errors import PpdError
+from ppd_ros.obstacles.floor import free_floor
 from ppd_ros.safety.shield import Allowance, Shield
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.supervisor.supervisor import Supervisor
@@ -31,7 +34,10 @@ class Jog:
 
     def check_room(self) -> None:
         """Before each move: the shield knows only where a base that is wired right would go."""
-        gap = least_gap(self._supervisor.scene, self._poses()[None])
+        scene, poses = self._supervisor.scene, self._poses()
+        floor, _ = free_floor(scene, self._supervisor.obstacles.each, poses)
+        self._bodies.world.set_floor(floor)
+        gap = least_gap(replace(scene, floor=floor), poses[None])
         if gap < ROOM_NEEDED:
             raise PpdError(
                 f"a nudge needs {ROOM_NEEDED} m round every object, and one has {gap:.2f} m; "

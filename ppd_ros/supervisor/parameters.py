@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ppd_ros.errors import PpdError
+from ppd_ros.obstacles.settings import ObstacleSettings, ScanSettings, Senses
 from ppd_ros.scene.adaptation import Adaptation, read_adaptation
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.settings import check_settings, setting
@@ -66,7 +67,8 @@ class BaseSettings:
         check_settings(self)
 
 
-GROUPS: dict[str, type] = {"source.": SourceSettings, "base.": BaseSettings}  # for each object
+# Those that each object has for itself.
+GROUPS: dict[str, type] = {"source.": SourceSettings, "base.": BaseSettings, "scan.": ScanSettings}
 
 
 @dataclass(frozen=True)
@@ -75,10 +77,11 @@ class Parameters:
     supervisor: SupervisorSettings
     sources: list[SourceSettings]  # for each object, with its name filled in
     bases: list[BaseSettings]
+    senses: Senses
 
 
 def read_parameters(values: Mapping[str, Any], names: Sequence[str]) -> Parameters:
-    """`objects.NAME.source.KEY` overrides `source.KEY` for one object, and so for `base`."""
+    """`objects.NAME.source.KEY` overrides `source.KEY` for one object, and so on."""
     refuse_unknown(values, parameter_fields(names))
     source = read_settings(SourceSettings(), values, "source.")
     base = read_settings(BaseSettings(), values, "base.")
@@ -94,12 +97,15 @@ def read_parameters(values: Mapping[str, Any], names: Sequence[str]) -> Paramete
                 "each needs its own, which {object} in the name gives"
             )
     node = read_settings(NodeSettings(), values)
-    return Parameters(node, read_settings(SupervisorSettings(), values), sources, bases)
+    scan = read_settings(ScanSettings(), values, "scan.")
+    scans = tuple(read_settings(scan, values, f"objects.{name}.scan.") for name in names)
+    senses = Senses(read_settings(ObstacleSettings(), values), scans)
+    return Parameters(node, read_settings(SupervisorSettings(), values), sources, bases, senses)
 
 
 def parameter_fields(names: Sequence[str] = ()) -> dict[str, dataclasses.Field]:
     """Every parameter of a node whose objects have these `names`."""
-    fields = fields_of(NodeSettings) | fields_of(SupervisorSettings)
+    fields = fields_of(NodeSettings) | fields_of(SupervisorSettings) | fields_of(ObstacleSettings)
     for owner in ("", *(f"objects.{name}." for name in names)):
         for group, kind in GROUPS.items():
             fields |= fields_of(kind, owner + group)
@@ -116,7 +122,7 @@ def without_wiring(values: Mapping[str, Any]) -> dict[str, Any]:
         name: value
         for name, value in values.items()
         if not name.startswith(("objects.", *GROUPS, "dead_man", "require_people"))
-        and not name.endswith("_topic")
+        and not name.endswith(("_topic", "_topics"))
     }
 
 
@@ -141,6 +147,9 @@ def with_implied(values: Mapping[str, Any]) -> dict[str, Any]:
         implied["require_people"] = True
     if "dead_man_topic" in values:
         implied["dead_man_timeout"] = DEAD_MAN_TIMEOUT
+    for name, value in values.items():
+        if name.endswith("scan.topic") and value:
+            implied[name.removesuffix("topic") + "required"] = True
     return implied | dict(values)
 
 
@@ -174,7 +183,7 @@ def typed(name: str, value: Any, field: dataclasses.Field) -> Any:
         return default
     if isinstance(value, str) or not isinstance(value, Sequence):
         raise PpdError(f"parameter {name} is {value!r}; it must be a list, in square brackets")
-    kind = type(default[0]) if default else str
+    kind = float if "float" in field.type else str
     # ROS's YAML has no empty list, so [""] is the usual way to write one.
     return tuple(_scalar(name, item, kind) for item in value if item != "")
 

@@ -12,6 +12,7 @@ from ppd_ros.control.controller import Controller
 from ppd_ros.control.sensed import Sensed
 from ppd_ros.errors import PpdError
 from ppd_ros.model.model import Model
+from ppd_ros.obstacles.layer import ObstacleLayer
 from ppd_ros.scene.adaptation import Adaptation
 from ppd_ros.sensing.plausibility import impossible
 from ppd_ros.sensing.tracking import Tracker
@@ -19,6 +20,7 @@ from ppd_ros.supervisor.bases import Bases
 from ppd_ros.supervisor.health import TIGHT, too_coarse
 from ppd_ros.supervisor.settings import SupervisorSettings
 from ppd_ros.supervisor.state import RunState, describe
+from ppd_ros.supervisor.surroundings import Surroundings
 
 RESUME_AFTER = 0.3  # s without a fault; a source that flickers must not jerk the room about
 SETTLE, LONGEST_SETTLE = 0.8, 4.0  # s at rest before the verdict, and the longest wait for rest
@@ -44,6 +46,7 @@ class Tidying:
         tracker: Tracker,
         settings: SupervisorSettings,
         request: Request,
+        layer: ObstacleLayer,
     ) -> None:
         self.asked = self.request = request  # the second is amended by what is seen
         self.state = RunState("tidying", "starting")
@@ -51,6 +54,8 @@ class Tidying:
         self._model = model.adapted(request.adaptation)
         self._controller, self._tracker = controller, tracker
         self._names, self._settings = model.scene.names, settings
+        self._layer = layer
+        self._surroundings = Surroundings(model.scene, layer, controller, settings)
         self._label = request.label
         self._attempts = 1
         self._paused_since, self._resume_at, self._ended_at = math.inf, -math.inf, math.inf
@@ -67,9 +72,12 @@ class Tidying:
     def step(self, now: float, people: np.ndarray, fault: str, withheld: str) -> np.ndarray | None:
         """The commands, or None for all to stand. `fault` and `withheld` are reasons to pause."""
         tracker = self._tracker
-        self._outdated |= bool(self.bases.update(now).any())  # given up
         self._admit_absentees()
         present = ~self.request.absent
+        driven = present & ~self.request.pinned
+        self._outdated |= bool(self.bases.update(now, self._layer.blind(now, driven)).any())
+        poses, driven = self._present(tracker.poses), driven & ~self.bases.given_up
+        self._outdated |= self._surroundings.update(now, poses, driven, people)
         if disproved := self.bases.disproved(present):
             self.state = RunState("blocked", disproved)
             return None
@@ -118,13 +126,14 @@ class Tidying:
 
     def _plan(self) -> None:
         self._outdated, self._ended_at = False, math.inf
-        names = np.array(self._names)
+        names, poses = np.array(self._names), self._present(self._tracker.poses)
         self._controller.start(
-            self._present(self._tracker.poses)[None],
+            poses[None],
             self._label,
             absent=tuple(names[self.request.absent].tolist()),
             pinned=tuple(names[self.request.pinned | self.bases.given_up].tolist()),
             asked=self.request.adaptation,
+            obstacles=self._surroundings.for_planning(poses),
         )
         self._label = self._controller.status[0].label or self._label
 
@@ -164,12 +173,12 @@ class Tidying:
         verdict = self._model.judge(poses, self._label, ignored=request.pinned)
         judged = ~(request.absent | request.pinned)
         unproven = describe(self._names, judged, self._unproven)
-        if verdict.tidy and not unproven:
+        if verdict.tidy and not (unproven or self._controller.choices[0].obstruction):
             self.state = RunState(
                 "tidy", self._summary(verdict.label, verdict.position_errors[judged])
             )
         elif self._controller.status[0].phase == "blocked":
-            self._block(self._controller.status[0].reason)
+            self._give_up(self._controller.status[0].reason, waited)
         elif verdict.tidy or self.bases.given_up.any() or self._attempts == ATTEMPTS:
             scene = self._model.scene
             off = (verdict.position_errors > scene.each("position_tolerance")) | (
@@ -184,6 +193,14 @@ class Tidying:
         else:
             self._attempts += 1
             self._plan()
+
+    def _give_up(self, reason: str, waited: float) -> None:
+        if self._surroundings.worth_retrying():
+            self._plan()
+        elif self._surroundings.worth_waiting(waited):
+            self.state = RunState("paused", f"for people to leave; {reason}")
+        else:
+            self._block(reason)
 
     def _summary(self, label: str, errors: np.ndarray) -> str:
         left = describe(self._names, self.request.pinned, lambda _: "pinned, and left as it stands")

@@ -14,8 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from ppd_ros.control.sensed import MAX_PEOPLE
 from ppd_ros.errors import NotReady, PpdError
 from ppd_ros.model.model import Model
+from ppd_ros.obstacles.layer import ObstacleLayer
+from ppd_ros.obstacles.settings import Senses
 from ppd_ros.scene.adaptation import AS_TAUGHT, Adaptation
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import append_layout
@@ -50,6 +53,7 @@ class Supervisor:
         settings: SupervisorSettings | None = None,
         sources: Sequence[SourceSettings] | None = None,
         background: bool = False,
+        senses: Senses | None = None,
     ) -> None:
         """Without a model it only captures. `background` plans timetables in a thread."""
         self.settings, self._background = settings or SupervisorSettings(), background
@@ -59,10 +63,14 @@ class Supervisor:
         self._interlocks = Interlocks(self.settings)
         self._outcome: Outcome | None = None  # of the last run or stop, while it is still true
         self._zeros_left = 0
-        self.load(scene, model, sources)
+        self.load(scene, model, sources, senses)
 
     def load(
-        self, scene: Scene, model: Model | None, sources: Sequence[SourceSettings] | None = None
+        self,
+        scene: Scene,
+        model: Model | None,
+        sources: Sequence[SourceSettings] | None = None,
+        senses: Senses | None = None,
     ) -> None:
         """Takes a room, between runs. A refusal changes nothing, and a stop stays in force."""
         settings, given, scene = self.settings, scene, with_real_bases(scene, self.settings)
@@ -76,10 +84,8 @@ class Supervisor:
             if self.scene is scene:  # messages for an earlier room may still be queued
                 self.observe(index, reading, now)
 
-        self.sources = Sources(scene, sources, observe)
-        self.scene: Scene = scene
-        self.given_scene, self.model, self.controller = given, model, controller
-        self.tracker = Tracker(
+        heard = Sources(scene, sources, observe)
+        tracker = Tracker(
             scene,
             [source.quiet_at_rest for source in sources],
             period=1 / settings.rate,
@@ -87,6 +93,13 @@ class Supervisor:
             gain_error=settings.gain_error,
             delay_error=settings.delay_error,
         )
+        layer = ObstacleLayer(scene, heard, tracker, self._clock, senses or Senses(), MAX_PEOPLE)
+        if hasattr(self, "obstacles"):
+            layer.inherit(self.obstacles)
+        self.scene: Scene = scene
+        self.obstacles: ObstacleLayer = layer
+        self.given_scene, self.model, self.controller = given, model, controller
+        self.sources, self.tracker = heard, tracker
         self._delay = max(response.delay for response in scene.responses)
         self._run: Tidying | None = None  # the one under way, or the last
         if self._outcome and self._outcome.state.word != "stopped":
@@ -137,7 +150,8 @@ class Supervisor:
         """Why nothing may move at present, whatever the poses are, or ""."""
         now, interlocks = self._clock(now), self._interlocks
         emergency = "the emergency stop is engaged" * interlocks.emergency
-        return emergency or interlocks.fault(now) or interlocks.dead_man(now)
+        floor = self.obstacles.fault(now, self._request.absent)
+        return emergency or interlocks.fault(now) or floor or interlocks.dead_man(now)
 
     def ask(
         self,
@@ -180,7 +194,14 @@ class Supervisor:
             aiming, self._aimed_for = aiming_closer(self.model, accuracy), accuracy
             self.controller = make_controller(aiming, self.settings, self._background)
         with self.controller.rehearsal() if rehearsal else nullcontext():
-            return Tidying(self.model, self.controller, self.tracker, self.settings, self._request)
+            return Tidying(
+                self.model,
+                self.controller,
+                self.tracker,
+                self.settings,
+                self._request,
+                self.obstacles,
+            )
 
     def start(self, now: float, lease: float = 0.0) -> str:
         """Begins a run from where things are. A `lease` [s] is as for `Hold`."""
@@ -223,9 +244,10 @@ class Supervisor:
         if stall := self._interlocks.stall(now, bool(self.tracker.reckoning.commands.any())):
             self.tracker.excuse(now + RESUME_AFTER)
         self.tracker.update(now, self.running)
-        self.people = self._interlocks.people.predict(
-            now + self._delay, self.settings.person_radius
-        )
+        self.obstacles.update(now, self._request.absent)
+        seen = self._interlocks.people, self.obstacles.sight.people
+        people = [each.predict(now + self._delay, self.settings.person_radius) for each in seen]
+        self.people = np.concatenate(people)[:MAX_PEOPLE]
         commands = None
         if self._run and self.running:
             fault = self._fault(self._run.request, now)
@@ -294,7 +316,8 @@ class Supervisor:
         return describe(self.scene.names, lost, self.tracker.problem)
 
     def _fault(self, request: Request, now: float) -> str:
-        return self._unseen(request) or self._interlocks.fault(now)
+        floor = self.obstacles.fault(now, request.absent)
+        return self._unseen(request) or self._interlocks.fault(now) or floor
 
     def _obstacle(self, now: float) -> str:
         """Why a run could not start."""
@@ -308,6 +331,8 @@ class Supervisor:
         )
         if coarse:
             return f"sensing cannot meet the tolerance: {coarse}"
+        if unready := self.obstacles.unready(now, ~(request.absent | request.pinned)):
+            return unready
         # Someone on a pinned seat may shift it a little.
         moving = (self.tracker.average()[1] & ~request.pinned) | self.tracker.following.astray
         return describe(scene.names, moving & ~request.absent, lambda _: "it is moving")

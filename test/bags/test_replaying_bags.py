@@ -2,8 +2,9 @@
 
 import json
 
+import numpy as np
 import pytest
-from staging import EPOCH, pose_message, record, text_message, twist_message
+from staging import EPOCH, header, make, pose_message, record, text_message, twist_message
 
 from ppd_ros.model.file import load_model
 from ppd_ros.sensing.messages import read_pose
@@ -18,7 +19,7 @@ def messages(models, examples):
     start[1:3, :2] += 0.7 * (start[1:3, :2] - start[0, :2])
     supervisor, room = Supervisor(model.scene, model), SimulatedRoom(model.scene, start)
     for step in range(1, 200):
-        for stamp, poses, _ in room.advance(step * 0.05):
+        for stamp, poses, *_ in room.advance(step * 0.05):
             for index, pose in poses.items():
                 message, heard = pose_message(EPOCH + stamp, pose.planar()), EPOCH + stamp + 0.03
                 supervisor.sources.accept(index, read_pose(message), heard)
@@ -54,6 +55,14 @@ def test_another_destination_shows_as_other_commands(ppd, messages, examples, tm
     assert run["speed_difference"] > 0.5 * run["speed"]
     assert run["destination_difference"] > 0.2
     assert "open loop" in ppd("replay", tmp_path, "--model", "dining")
+
+
+def test_a_recorded_keep_out_zone_changes_the_destination(ppd, messages, examples, tmp_path):
+    corner = pose_message(EPOCH, [*examples.poses[0, 0, :2] - 0.5, 0.0])
+    info = make("nav_msgs/MapMetaData", corner.header.stamp, 1.0, 1, 1, corner.pose)
+    zone = make("nav_msgs/OccupancyGrid", header(EPOCH, "map"), info, np.array([100], np.int8))
+    run = replayed(ppd, tmp_path, [(EPOCH, "/tidy/keep_out", zone), *messages])
+    assert run["destination_difference"] > 0.5
 
 
 def test_a_bag_without_commands_has_nothing_to_compare(ppd, messages, tmp_path):

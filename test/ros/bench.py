@@ -11,10 +11,13 @@ from functools import partial
 import numpy as np
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from rclpy.qos import qos_profile_sensor_data
+from sensor_msgs.msg import LaserScan
 
 from ppd_ros.ros.remote import Remote
+from ppd_ros.ros.room_node import scan_message
 from ppd_ros.ros.session import connect
 from ppd_ros.sensing.messages import read_twist
+from ppd_ros.simulation.lidars import SCAN_RATE
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 
@@ -103,9 +106,15 @@ def _end(process):
 class Room:
     """Bases that never time out. Every second one takes a plain `Twist`."""
 
-    def __init__(self, bench, scene, poses):
+    def __init__(self, bench, scene, poses, boxes=()):
+        """With `boxes`, each object has a lidar."""
         self._node, self.scene = bench.node, scene
-        self.simulated = SimulatedRoom(scene, poses, RoomSettings(command_timeout=0.0))
+        settings = RoomSettings(command_timeout=0.0, scan_rate=SCAN_RATE * bool(boxes))
+        self.simulated = SimulatedRoom(scene, poses, settings, boxes=boxes)
+        self._scanners = [
+            self._node.create_publisher(LaserScan, f"{name}/scan", qos_profile_sensor_data)
+            for name in scene.names * bool(boxes)
+        ]
         self.commands = [[] for _ in scene.names]
         self.heard_at = np.zeros(len(poses))  # s, monotonic; the last command to move
         self.path = []
@@ -139,13 +148,15 @@ class Room:
         self.simulated.send(*self.wiring(index, command))
 
     def _tick(self):
-        for stamp, poses, _ in self.simulated.advance(time.time() - self._began):
+        for stamp, poses, _, scans in self.simulated.advance(time.time() - self._began):
             self.path.append(self.simulated.poses.copy())
             for index, pose in poses.items():
                 message = PoseStamped()
                 fill_header(message, self._began + stamp, self.scene.frame)
                 fill_pose(message.pose.position, message.pose.orientation, pose)
                 self._publishers[index].publish(message)
+            for index, scan in scans.items():
+                self._scanners[index].publish(scan_message(scan, message.header.stamp))
 
 
 def fill_header(message, seconds, frame):

@@ -46,7 +46,7 @@ class Rig:
 
     def tick(self):
         room = self.room
-        for stamp, poses, _ in room.advance(room.time + PERIOD):
+        for stamp, poses, *_ in room.advance(room.time + PERIOD):
             for index, pose in {} if self.muted else poses.items():
                 sensed = StampedPose(self.stamp(stamp), "map", pose)
                 self.sources.accept(index, sensed, 100.0 + room.arrival(stamp))

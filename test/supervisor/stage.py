@@ -16,11 +16,26 @@ NOISELESS = {"position_noise": 0.0, "yaw_noise": 0.0}
 class Stage(Loop):
     """A loop on bases that never time out, which keeps every pose."""
 
-    def __init__(self, model, poses, room=None, walkers=(), source=None, faults=(), **settings):
+    def __init__(
+        self,
+        model,
+        poses,
+        room=None,
+        walkers=(),
+        source=None,
+        faults=(),
+        boxes=(),
+        senses=None,
+        **settings,
+    ):
         sources = [SourceSettings(**source or {})] * len(poses)
-        supervisor = Supervisor(model.scene, model, SupervisorSettings(**settings), sources)
+        supervisor = Supervisor(
+            model.scene, model, SupervisorSettings(**settings), sources, senses=senses
+        )
         room = RoomSettings(**{"command_timeout": 0.0, **(room or {})})
-        super().__init__(supervisor, SimulatedRoom(model.scene, poses, room, faults, walkers))
+        super().__init__(
+            supervisor, SimulatedRoom(model.scene, poses, room, faults, walkers, boxes)
+        )
         self.model, self.path = model, []
         self.wait(1.5)
 
