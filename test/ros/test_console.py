@@ -24,7 +24,7 @@ from playwright.sync_api import expect
 
 from ppd_ros.ros.client import Client
 from ppd_ros.ros.isolation import simulated_namespace
-from ppd_ros.scene.poses import wrap
+from ppd_ros.scene.poses import rotated, wrap
 from ppd_ros.scene.tables import read_layouts
 
 SECRET = "sixteen characters or more"
@@ -80,7 +80,10 @@ class Page:
         button.tap() if self.screen == "phone" else button.click()
 
     def spot(self, name, plan="#live"):
-        box = self(f'{plan} .objects [data-name="{name}"]').bounding_box()
+        return self.middle(f'{plan} .objects [data-name="{name}"]')
+
+    def middle(self, selector):
+        box = self(selector).bounding_box()
         return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
 
     def tap(self, name, plan="#live"):
@@ -182,7 +185,10 @@ def test_a_layout_is_drawn_saved_learned_and_driven_to(page, room):
     page.press("Undo")
 
     page.tap("table_1", "#drawing")
-    page.press("Turn left")
+    expect(page("#drawing .handle")).to_be_visible()
+    arm = (handle := page.middle("#drawing .handle")) - table
+    page.drag(handle, table + rotated(arm, -np.radians(30)))  # y is down on a screen
+    page.press("Turn right")
     page.press("Ring")
     page.enter("Radius (m)", radius)
     page.look("ring")

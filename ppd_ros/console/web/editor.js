@@ -6,7 +6,7 @@ import { FINGER, distance, listen, middle, objectAt } from "./gestures.js";
 import { act, ask, live } from "./link.js";
 import { NOTCH, moved, snapped } from "./patterns.js";
 import { Plan } from "./plan.js";
-import { repeat } from "./repeating.js";
+import { AISLE, repeat } from "./repeating.js";
 import { isRunning } from "./request.js";
 
 const NUDGE = 0.05; // m for an arrow key
@@ -117,7 +117,7 @@ function copy() {
   const [poses, copies] = [[...draft.poses], []];
   const edges = chosen.flatMap((index) => [-1, 1].map((side) => poses[index][0] + side * plan.typeOf(index).reach));
   const roomier = centre()[0] < plan.room.origin[0] + plan.room.size[0] / 2 ? 1 : -1;
-  const shift = roomier * snapped(Math.max(...edges) - Math.min(...edges));
+  const shift = roomier * snapped(Math.max(...edges) - Math.min(...edges) + AISLE / 2);
   for (const index of chosen) {
     const type = plan.typeOf(index);
     const spare = offFloor(type).find((each) => !copies.includes(each));

@@ -5,7 +5,7 @@ import { distance, middle } from "./gestures.js";
 import { NOTCH, ring, rows, snapped } from "./patterns.js";
 
 const GAP = 0.15; // m between neighbours, to begin with
-const AISLE = 0.6; // m between rows
+export const AISLE = 0.6; // m between rows
 
 /**
  * Opens the card for the `chosen` objects of `draft`. `choose(indices)` is told which objects the

@@ -119,8 +119,9 @@ function drawNumbers() {
   const mosts = room.types.map((type) => places.filter((at, k) => at && plan.typeOf(k) === type).length);
   // While the page has the say, the fields are left to it.
   fill("numbers", [layouts, choice.label, isRunning()], () => {
-    const fields = room.types.map(({ name }, index) => {
-      const max = mosts[index];
+    const commonestFirst = [...mosts.keys()].sort((one, other) => mosts[other] - mosts[one]);
+    const fields = commonestFirst.map((index) => {
+      const [{ name }, max] = [room.types[index], mosts[index]];
       const set = (count) => (count < max ? choice.use.set(name, count) : choice.use.delete(name));
       return max > 1 && stepper(name, { value: choice.use.get(name) ?? max, min: 0, max }, set);
     });
