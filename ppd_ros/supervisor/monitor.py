@@ -52,11 +52,11 @@ class Monitor:
         obstruction = planned.reason or supervisor.controller.choices[0].obstruction
         return Preview(planned.label, listed_poses(places), seconds, obstruction)
 
-    def _seconds_left(self) -> float:
+    def _seconds_left(self, so_far: float = 0.0) -> float:
         assert self._supervisor.controller
         planned = self._supervisor.controller.status[0]
         steps = planned.step if planned.phase == "tidying" else 0
-        return seconds_left(steps / self._supervisor.settings.rate)
+        return seconds_left(steps / self._supervisor.settings.rate, so_far)
 
     def _troubles(self) -> dict[str, str]:
         supervisor, tracker = self._supervisor, self._supervisor.tracker
@@ -89,7 +89,7 @@ class Monitor:
             EmptyPlace(kind, pose.round(4).tolist(), name, cause)
             for kind, pose, cause, name in choice.vacancies
         ]
-        left = self._seconds_left() if status.running else 0.0
+        left = self._seconds_left(seconds) if status.running else 0.0
         share = seconds / (seconds + left) if status.running else float(status.tidy)
         return replace(
             status,
