@@ -6,6 +6,7 @@ import re
 
 UNCOVER = "Uncover its marker, or mark it absent if it has left."
 EXPERT = "Call whoever looks after the system."
+CROWDED = "Things are in each other's way."
 STAND_BACK = "Stand back and let everything come to rest."
 
 # Words of a reason, what they mean, and what to do. The first that is found counts.
@@ -34,9 +35,19 @@ ADVICE = (
     ("bases are being stopped", "The room is coming to rest.", "Wait a moment."),
     ("nothing subscribes", "Its motors do not answer.", "Switch it on, or pin it."),
     ("sensing cannot meet", "Positions are too rough to tidy by.", EXPERT),
-    ("has no free place", "Something pinned stands on a place.", "Unpin it, or move it aside."),
-    ("cuts its way", "There is no way through.", "Clear the way, or carry it past."),
-    ("progress stopped", "Things are in each other's way.", "Make some room, and start again."),
+    ("for people to leave", "People are in the way.", "Ask them to step aside."),
+    ("to plan again", "The room has changed, and a new way is being planned.", ""),
+    ("a keep-out zone", "A keep-out zone is in the way.", "Lift it, or use fewer places."),
+    ("a person", "Someone is in the way.", "Ask them to step aside."),
+    ("(pinned)", "Something pinned is in the way.", "Unpin it, or move it aside."),
+    (" covers it", "Something lies on a place.", "Clear it away, and start again."),
+    ("cuts the way", "Something blocks the way.", "Clear it away, and start again."),
+    ("no way to a place", "There is no way through.", "Clear the way, or carry it past."),
+    ("no order of moves", CROWDED, "Pull a few apart, and start again."),
+    ("no progress", CROWDED, "Pull a few apart, and start again."),
+    ("no scan has come", "Its laser scanner is silent.", "Check that it is on, or pin it."),
+    ("the scans on ", "A laser scanner has fallen silent.", "Check that it is on."),
+    ("first look at the floor", "The floor is being checked.", "Wait a moment."),
     ("from its place", "It could not get close enough.", "Look for what is in its way."),
     ("does not fit", "That does not fit in the room.", "Try another number, or another layout."),
     ("it is pinned", "It is pinned.", ""),

@@ -18,7 +18,7 @@ from ppd_ros.console.drafts import read_draft, touching
 from ppd_ros.console.lessons import Lessons
 from ppd_ros.errors import PpdError
 from ppd_ros.evaluation.plan import plan_of
-from ppd_ros.ros.client import Client, Status
+from ppd_ros.ros.client import Client, EmptyPlace, Status
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.scene_file import scene_from_text
 from ppd_ros.scene.tables import append_layout
@@ -41,6 +41,7 @@ class Console:
         self._scene: Scene | None = None
         self._status: tuple[Status | None, dict[str, Any] | None] = None, None
         self._view: dict[str, Any] | None = None
+        self._floor: dict[str, Any] | None = None  # apart, as it seldom needs sending again
         self._viewed_at = 0.0
         self._attendant: tuple[object, str] = None, ""  # a page, and the run that it answers for
         self._halts = 0
@@ -66,6 +67,7 @@ class Console:
             "room": self._shown_room,
             "status": self._status[1],
             "view": self._view,
+            "floor": self._floor,
             "age": round(time.monotonic() - self._viewed_at, 1),
             "simulated": self._client.simulated,
             "saved": self._lessons.saved,
@@ -88,7 +90,10 @@ class Console:
         match action:
             case "preview":
                 preview = await self._in_turn(lambda: client.preview(**request))
-                return asdict(preview) | {"advice": explain(preview.obstruction)}
+                return asdict(preview) | {
+                    "advice": explain(preview.obstruction),
+                    "empty": _gaps(preview.empty),
+                }
             case "start":
                 await self._move(
                     page, lambda: client.start(wait=START_WITHIN, lease=LEASE, **request).name
@@ -96,6 +101,10 @@ class Console:
             case "resume":
                 run = client.status.run
                 await self._move(page, lambda: client.resume() and run)
+            case "keep out":
+                await self._in_turn(lambda: client.keep_out(values["corners"]))
+            case "lift":
+                await self._in_turn(lambda: client.lift(values["name"]))
             case "mess":
                 await self._in_turn(client.mess)
             case "capture":
@@ -144,15 +153,19 @@ class Console:
         }
 
     def _on_view(self, view: dict[str, Any]) -> None:
-        self._view, self._viewed_at = view, time.monotonic()
+        self._floor, self._view, self._viewed_at = view.pop("floor"), view, time.monotonic()
 
 
 def _explained(status: Status) -> dict[str, Any]:
     return asdict(status) | {
         "advice": explain(status.reason),
         "troubles": [{"name": name, **explain(why)} for name, why in status.troubles.items()],
-        "empty": [asdict(each) | explain(each.cause) for each in status.empty],
+        "empty": _gaps(status.empty),
     }
+
+
+def _gaps(empty: list[EmptyPlace]) -> list[dict[str, Any]]:
+    return [asdict(each) | explain(each.cause) for each in empty]
 
 
 def _label(values: dict[str, Any]) -> str:

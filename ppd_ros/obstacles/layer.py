@@ -14,7 +14,7 @@ from ppd_ros.errors import PpdError
 from ppd_ros.navigation.access import Obstacle
 from ppd_ros.obstacles.grids import GRID_TYPE, Grid, read_grid
 from ppd_ros.obstacles.scans import FIXED, SCAN_TYPE, Lidar, Scan, read_scan
-from ppd_ros.obstacles.settings import USUAL_GRID, USUAL_KEEP_OUT, ScanSettings, Senses
+from ppd_ros.obstacles.settings import NAMED_ZONES, USUAL_GRID, USUAL_KEEP_OUT, ScanSettings, Senses
 from ppd_ros.obstacles.sight import MOST_MARKS, Sight
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.clocks import SteadyClock
@@ -63,6 +63,7 @@ class ObstacleLayer:
             for topic in topics:
                 awaited = "has not come" * (topic not in (USUAL_GRID, USUAL_KEEP_OUT))
                 self.grids[self._claim(topic)] = GridTopic(solid, awaited)
+        self.grids[self._claim(NAMED_ZONES)] = GridTopic(solid=False)
         self.take_frames(sources)
 
     @property

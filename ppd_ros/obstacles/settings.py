@@ -9,6 +9,7 @@ from ppd_ros.errors import PpdError
 from ppd_ros.sensing.settings import check_settings, setting
 
 USUAL_SCAN, USUAL_GRID, USUAL_KEEP_OUT = "{object}/scan", "tidy/grid", "tidy/keep_out"
+NAMED_ZONES = "tidy/zones"  # the node's own grid of those that were set by tidy/zone
 DRAWN, SOLID, ZONES = "tidy/obstacles", "obstacles", "keep_out"  # a topic, and its markers
 
 

@@ -38,7 +38,7 @@ POLL = 0.1  # s
 LOAD_TIMEOUT = 180.0  # s; a node's first model may have to compile its kernels
 RETRY = 0.25  # s; one late pose is enough for a start to be refused
 TRIGGERS = ("stop", "pause", "resume")
-REQUESTS = ("run", "preview", "capture_as", "set_parameters_atomically")
+REQUESTS = ("run", "preview", "capture_as", "zone", "set_parameters_atomically")
 
 
 class Client:
@@ -163,6 +163,13 @@ class Client:
         """Appends the room as it stands to a layouts file on the node's machine."""
         values = {"label": label, "layouts_file": layouts_file, "absent": absent}
         return self._ask("capture_as", values)
+
+    def keep_out(self, corners: Sequence[float], name: str | None = None) -> str:
+        """Keeps objects out of the rectangle (x, y, x, y), at any time. Returns the zone's name."""
+        return self._ask("zone", {"name": name, "corners": [float(each) for each in corners]})
+
+    def lift(self, zone: str) -> None:
+        self._ask("zone", {"name": zone})
 
     def load(
         self, model: str | os.PathLike | None = None, scene: str | os.PathLike | None = None

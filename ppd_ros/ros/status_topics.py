@@ -8,11 +8,13 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import shapely
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
 from std_msgs.msg import String
 
 from ppd_ros.ros.session import LATCHED, ros_time
+from ppd_ros.ros.zones import Zones
 from ppd_ros.scene.scene_file import scene_to_text
 from ppd_ros.shipped import find_model
 from ppd_ros.supervisor.parameters import ASKED, NodeSettings
@@ -27,10 +29,10 @@ VIEW_PERIOD = 0.04  # s; so at each step of the usual rate
 
 
 class StatusTopics:
-    def __init__(self, node: Node, supervisor: Supervisor) -> None:
+    def __init__(self, node: Node, supervisor: Supervisor, zones: Zones) -> None:
         from ppd_ros.supervisor.monitor import Monitor
 
-        self._node, self._supervisor = node, supervisor
+        self._node, self._supervisor, self._zones = node, supervisor, zones
         self.monitor = Monitor(supervisor)
         self._rooms, self._statuses, self._results = (
             node.create_publisher(String, f"tidy/{name}", LATCHED)
@@ -41,6 +43,8 @@ class StatusTopics:
         self._result: Status | None = None
         self._status_due = self._view_due = 0.0
         self._model, self._model_path = "", ""
+        self._outlined: object = None
+        self._outlines: dict[str, list] = {}
 
     def describe(self, settings: NodeSettings) -> None:
         """Call it when the model, the scene or a parameter has changed."""
@@ -84,10 +88,17 @@ class StatusTopics:
     def _view(self) -> str:
         supervisor = self._supervisor
         places = supervisor.places if supervisor.running else None
+        if (obstacles := supervisor.obstacles.each) is not self._outlined:
+            self._outlined, self._outlines = obstacles, {"obstacles": [], "keep_out": []}
+            for each in obstacles:
+                rings = map(shapely.get_coordinates, shapely.get_rings(each.shape))
+                kind = "obstacles" if each.solid else "keep_out"
+                self._outlines[kind].append([ring.round(3).tolist() for ring in rings])
         return json.dumps(
             {
                 "poses": listed_poses(supervisor.poses),
                 "places": [] if places is None else listed_poses(places),
                 "people": listed_poses(supervisor.people[:, [0, 1, 4]]),
+                "floor": self._outlines | {"zones": self._zones.each},
             }
         )

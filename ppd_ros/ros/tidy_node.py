@@ -32,6 +32,7 @@ from ppd_ros.ros.requests import Caller, new_run_name, serve, serve_trigger
 from ppd_ros.ros.session import Session, ros_time, run_node
 from ppd_ros.ros.startup import change_room, read_configuration, supervise
 from ppd_ros.ros.status_topics import StatusTopics
+from ppd_ros.ros.zones import Zones
 from ppd_ros.supervisor.parameters import (
     ASKED,
     CHANGEABLE,
@@ -74,7 +75,7 @@ class TidyNode:
         self._heartbeat = Heartbeat(node, self._bases)
         self._pace = Pace(session, 1 / supervisor.settings.rate)
         self._state = StateTopic(node, recording)
-        self._status = StatusTopics(node, supervisor)
+        self._status = StatusTopics(node, supervisor, Zones(node, supervisor))
         self._reports = Reports(node, supervisor, self._bases, self._pace, recording)
         self._obstacles = ObstacleTopics(node, supervisor, recording.write)
         self._inputs: list[Any] = []

@@ -50,7 +50,14 @@ class Monitor:
         places = np.where(out[:, None], np.nan, supervisor.controller.places[0])
         seconds = round(self._seconds_left(), 1) if planned.phase == "tidying" else 0.0
         obstruction = planned.reason or supervisor.controller.choices[0].obstruction
-        return Preview(planned.label, listed_poses(places), seconds, obstruction)
+        return Preview(planned.label, listed_poses(places), seconds, obstruction, self._vacancies())
+
+    def _vacancies(self) -> list[EmptyPlace]:
+        assert self._supervisor.controller
+        return [
+            EmptyPlace(kind, pose.round(4).tolist(), name, cause)
+            for kind, pose, cause, name in self._supervisor.controller.choices[0].vacancies
+        ]
 
     def _seconds_left(self, so_far: float = 0.0) -> float:
         assert self._supervisor.controller
@@ -85,10 +92,7 @@ class Monitor:
         ]
         choice = supervisor.controller.choices[0]
         there &= ~scene.mask(choice.left_over)  # a parking place is none of the layout's
-        empty += [
-            EmptyPlace(kind, pose.round(4).tolist(), name, cause)
-            for kind, pose, cause, name in choice.vacancies
-        ]
+        empty += self._vacancies()
         left = self._seconds_left(seconds) if status.running else 0.0
         share = seconds / (seconds + left) if status.running else float(status.tidy)
         return replace(

@@ -57,6 +57,7 @@ class Preview:
     places: list[Pose | None]  # for each object; None for one that stays out of it
     seconds: float
     obstruction: str  # why it would end as blocked, if that is plain already
+    empty: list[EmptyPlace]  # the places that it would then leave empty
 
 
 def to_json(record: Any) -> str:

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import numpy as np
 import pytest
+import shapely
 import yaml
 
 pytest.importorskip("rclpy")
@@ -150,6 +151,35 @@ def test_capturing_under_a_label_leaves_the_nodes_own(bench, tmp_path, dining):
     until(captured)
     layouts = read_layouts(tmp_path / "layouts.csv", dining[0])
     assert layouts.labels == ("askew",) and bench.client.room["request"]["label"] == ""
+
+
+def test_zones_are_set_and_lifted_one_by_one_and_outlast_a_new_model(bench):
+    client, view = bench.client, {}
+    client.watch(view.update)
+
+    def outlines():
+        areas = view["floor"]["keep_out"] if view else []
+        return sorted(shapely.Polygon(rings[0]).bounds for rings in areas)
+
+    first, door = client.keep_out([1.03, 0.51, 0.52, 0.2]), client.keep_out([5, 4, 9, 9], "door")
+    until(lambda: len(outlines()) == 2)
+    assert shapely.box(*outlines()[0]).buffer(1e-3).covers(shapely.box(0.52, 0.2, 1.03, 0.51))
+    assert np.array(outlines()) == pytest.approx(
+        np.array([(0.52, 0.2, 1.03, 0.51), (5, 4, 6, 5)]), abs=0.06
+    )
+    for corners, why in [
+        ([7, 7, 8, 8], "no part"),
+        ([1, 1, np.nan, 2], "two corners"),
+        ([], "two"),
+    ]:
+        with pytest.raises(PpdError, match=why):
+            client.keep_out(corners)
+    client.lift(first)
+    client.load("dining")
+    time.sleep(0.3)
+    until(lambda: len(outlines()) == 1 and outlines()[0][0] > 4.9)
+    client.lift(door)
+    until(lambda: not outlines())
 
 
 def test_a_new_scene_applies_and_an_emergency_stop_stays_in_force(bench, rooms, tmp_path):

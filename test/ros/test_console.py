@@ -20,6 +20,7 @@ pytest.importorskip("playwright")
 
 from bench import PATIENCE, Bench
 from geometry_msgs.msg import Pose, PoseArray
+from nav_msgs.msg import OccupancyGrid
 from playwright.sync_api import expect
 
 from ppd_ros.ros.client import Client
@@ -60,7 +61,7 @@ def room(browser, private_domain, dining, tmp_path_factory):
         bench.wait(lambda: re.search(r"http://\S+\n", console.output()))
         room.link = re.search(r"http://\S+", console.output())[0]
         room.client = stack.enter_context(Client(bench.namespace, PATIENCE))
-        room.client.watch(lambda view: setattr(room, "poses", view["poses"]))
+        room.client.watch(vars(room).update)
         yield room
         assert "Traceback" not in console.output()
 
@@ -227,7 +228,7 @@ def test_pinning_pausing_losing_the_connection_and_stopping(page, room):
     client = room.client
     page.stands()
     before = np.array(room.poses)
-    page.press("Make a mess")
+    page.press("Make a mess of the simulated room")
     page.until(lambda: np.abs(np.array(room.poses) - before)[:, :2].max() > 0.5)
     page("#layouts").get_by_role("button", name="sides").click()
     for name, role in [("table_1", "Pinned"), ("chair_2", "Absent")]:
@@ -296,6 +297,26 @@ def test_trouble_and_people_are_shown_and_the_room_is_saved_as_it_stands(page, r
     saved = read_layouts(room.layouts, room.scene)
     assert room.layouts.read_bytes().startswith(before) and saved.labels[-1] == page.screen
     assert saved.poses[-1, :, :2] == pytest.approx(np.array(room.poses)[:, :2], abs=0.02)
+
+
+def test_a_zone_is_drawn_and_lifted_and_an_obstacle_is_shown(page, room):
+    floor = page("#live .floor").bounding_box()
+    corner, size = (np.array([floor[a], floor[b]]) for a, b in ("xy", ("width", "height")))
+    page.press("Draw a keep-out zone")
+    page.drag(corner + size * [0.2, 0.8], corner + size * [0.8, 0.2])
+    page.until(lambda: room.floor["keep_out"])
+    assert room.floor["zones"]["zone 1"] == pytest.approx([1.2, 1.0, 4.8, 4.0], abs=0.1)
+    expect(page("#troubles")).to_contain_text("A keep-out zone is in the way. Lift it")
+    grids = room.bench.node.create_publisher(OccupancyGrid, "tidy/grid", 1)
+    bag = OccupancyGrid(data=[100] * 9)
+    bag.header.frame_id, bag.info.resolution, bag.info.width, bag.info.height = "map", 0.1, 3, 3
+    bag.info.origin.position.x, bag.info.origin.position.y = 5.5, 4.5
+    page.until(lambda: grids.publish(bag) or page("#live .obstacles path").count())
+    page.look("zone")
+    page.press("Lift zone 1")
+    page.until(lambda: grids.publish(OccupancyGrid()) or not any(room.floor.values()))
+    expect(page("#live .keep-out path")).to_have_count(0)
+    expect(page("#troubles")).not_to_contain_text("keep-out")
 
 
 def test_without_the_secret_a_page_is_shown_nothing(browser, room):

@@ -6,6 +6,7 @@ import { act, connect, isOnline, isStale, live, pictureAge } from "./link.js";
 import { isRevised, isRunning, outlook, request } from "./request.js";
 import * as teaching from "./teaching.js";
 import * as tidying from "./tidying.js";
+import { isDrawing } from "./zones.js";
 
 const CHECK_EVERY = 200; // ms, so that a silent console shows
 const ZOOM = 1.6;
@@ -26,6 +27,7 @@ function headline() {
   if (isStale()) {
     return ["bad", "The room does not answer", "If anything is moving, use the emergency stop."];
   }
+  if (isDrawing()) return ["busy", "Keep out", "Drag across the plan where nothing may go."];
   const count = `${status.placed} of ${status.total} in place`;
   if (status.state === "tidying") {
     const left = `about ${duration(status.seconds_left)} left`;

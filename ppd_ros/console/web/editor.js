@@ -54,7 +54,7 @@ export function draw() {
   plan.objects("objects", draft.poses, (index) => {
     return `${mark(chosen, index, "chosen")} ${mark(checked.touching, index, "touching")}`;
   });
-  plan.lines("band", [band], { closed: true });
+  plan.areas("band", [[band]]);
   plan.badges("badges", chosen.length ? [{ at: handle(), text: "↻", kind: "handle" }] : []);
   $("undo").disabled = !draft.past.length;
   $("redo").disabled = !draft.future.length;

@@ -4,8 +4,8 @@ const SLOP = 6; // px that a tap may slide
 export const FINGER = 20; // px by which it may miss
 
 /**
- * `tap(point, event)` gets taps. `drag(point, event)` may return {move(point), end()} to take a
- * drag; otherwise it pans. `current()` is the plan in `box`.
+ * `tap(point, event)` gets taps. `drag(point, event)` may return {move(point), end(finished)} to take
+ * a drag; otherwise it pans. `current()` is the plan in `box`.
  */
 export function listen(box, current, { tap, drag = () => null }) {
   const pointers = new Map();
@@ -15,7 +15,7 @@ export function listen(box, current, { tap, drag = () => null }) {
     if (event.button || !current()) return;
     box.setPointerCapture(event.pointerId);
     pointers.set(event.pointerId, event);
-    dragging?.end();
+    dragging?.end(false);
     [first, dragging] = [pointers.size === 1 ? event : null, null];
   };
   box.onpointermove = (event) => {
@@ -33,7 +33,7 @@ export function listen(box, current, { tap, drag = () => null }) {
   box.onpointerup = box.onpointercancel = (event) => {
     if (!pointers.delete(event.pointerId)) return;
     if (first && event.type === "pointerup") tap(current().pointAt(first), first);
-    dragging?.end();
+    dragging?.end(event.type === "pointerup");
     first = dragging = null;
   };
   // Or a quick drag would count as a fling, and the browser would swallow the next tap.

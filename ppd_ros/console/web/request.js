@@ -23,8 +23,9 @@ export function request() {
   return { label, absent: named("absent"), pinned: named("pinned"), use, spare, move };
 }
 
-/** Whether the choice has been changed since the last run that this page saw. */
-export const isRevised = () => ran !== JSON.stringify(request());
+const circumstances = () => JSON.stringify([request(), live.floor?.zones]);
+/** Whether the choice or the zones have been changed since the last run that this page saw. */
+export const isRevised = () => ran !== circumstances();
 
 /** Takes over a request: the node's own at first, and that of any run. */
 function adopt({ label, absent, pinned, use, spare, move }) {
@@ -72,13 +73,13 @@ export async function review(wanted) {
   if (isRunning() || (live.status?.state === "blocked" && live.status.run !== followed)) {
     followed = live.status.run;
     adopt({ ...live.status.request, label: live.status.label });
-    [last, ran] = [null, JSON.stringify(request())];
+    [last, ran] = [null, circumstances()];
   }
   const key = JSON.stringify(request());
   if (last?.key !== key) Object.assign(outlook, { preview: null, refusal: null });
   if (!wanted || busy || isRunning() || isStale()) return;
   const { poses } = live.view;
-  const news = JSON.stringify([live.status.state, live.status.reason, live.status.troubles]);
+  const news = JSON.stringify([live.status.state, live.status.reason, live.status.troubles, live.floor]);
   if (last?.key === key) {
     if (performance.now() < last.at + AGAIN_AFTER) return;
     if (!outlook.refusal?.passing && news === last.news && !hasMoved(last.poses, poses)) return;

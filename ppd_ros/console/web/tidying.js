@@ -1,11 +1,13 @@
 // The live plan, and the panel on which a run is chosen.
 
-import { $, chooser, fill, make, picture, say, sentences, stepper } from "./dom.js";
+import { $, chooser, counted, fill, make, picture, say, sentences, stepper } from "./dom.js";
 import { listen, objectAt } from "./gestures.js";
 import { act, live } from "./link.js";
 import { Plan } from "./plan.js";
 import { choice, isRevised, isRunning, outlook, review, select } from "./request.js";
+import * as zones from "./zones.js";
 
+const LAYERS = ["keep-out", "places", "obstacles", "objects", "people", "band", "badges"];
 const MOST_CARDS = 6;
 const LASTING = 600; // ms; a card for each late pose would make the panel jump about
 const ROLE_NOTES = {
@@ -21,13 +23,14 @@ let troubledSince = new Map();
 export function draw(previewing) {
   const { room, status, view } = live;
   if (plan?.room !== room.plan) {
-    plan = new Plan($("live"), room.plan, ["places", "objects", "people", "badges"]);
+    plan = new Plan($("live"), room.plan, LAYERS);
     tapped = "";
   }
   review(previewing);
   if (!status || view?.poses.length !== room.plan.objects.length) return;
   const troubles = lasting(status.troubles).filter(({ name }) => choice.roles.get(name) !== "absent");
-  const empty = status.state === "blocked" && !isRevised() ? status.empty : [];
+  const ofRun = isRunning() || (status.state === "blocked" && !isRevised());
+  const empty = ofRun ? status.empty : (previewing && outlook.preview?.empty) || [];
   drawPlan(troubles, empty, previewing);
   drawTroubles(troubles, empty);
   drawRequest();
@@ -58,7 +61,7 @@ function drawPlan(troubles, empty, previewing) {
     return at && role(index) && { at, text: role(index) === "pinned" ? "P" : "✕", kind: "role" };
   });
   const gaps = empty.map(({ place }) => ({ at: place, text: "?", kind: "trouble" }));
-  plan.badges("badges", [...badges.filter(Boolean), ...gaps]);
+  plan.badges("badges", [...badges.filter(Boolean), ...gaps, ...zones.draw(plan, previewing)]);
 }
 
 function drawTroubles(troubles, empty) {
@@ -85,8 +88,8 @@ function troubleCard(entries) {
   const card = make(
     "div",
     { className: "card" },
-    make("h2", {}, first.gap ? `Not in place: ${listed}` : listed),
-    make("p", {}, sentences(first).replace(/^It\b/, names.length > 1 ? "Each" : "It")),
+    make("h2", {}, first.gap ? counted(names.length, "empty place") : listed),
+    make("p", {}, sentences(first).replace(/^It\b/, first.gap ? listed : names.length > 1 ? "Each" : "It")),
     unseen && make("button", { onclick }, "Mark absent"),
     first.detail && details,
   );
@@ -99,6 +102,7 @@ function drawRequest() {
   $("request").disabled = isRunning();
   $("no-layouts").hidden = layouts.length > 0;
   $("mess").hidden = !live.simulated;
+  $("mess").disabled = isRunning();
   fill("layouts", [layouts], () =>
     layouts.map(([label, poses]) => picture(room, poses, label, "", () => select(label))),
   );
@@ -151,6 +155,7 @@ function drawObject() {
 }
 
 listen($("live"), () => plan, {
+  drag: zones.drag,
   tap(point, event) {
     tapped = plan.room.objects[objectAt(plan, live.view?.poses ?? [], point, event)]?.name ?? "";
     if (tapped) dispatchEvent(new Event("tapped"));

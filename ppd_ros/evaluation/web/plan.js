@@ -51,11 +51,17 @@ export class Plan {
   }
 
   /** Draws each of `lines`, a list of points. `owner(index)` gives the object whose colour it has. */
-  lines(layer, lines, { closed = false, owner = null } = {}) {
+  lines(layer, lines, owner) {
     this.#repeat(layer, "path", lines, (item, points, index) => {
-      const corners = points.map((point) => this.#local(point)).join(" ");
-      change(item, "d", corners && `M${corners}${closed ? "Z" : ""}`);
-      if (owner) change(item, "color", this.typeOf(owner(index)).color);
+      change(item, "d", this.#path(points));
+      change(item, "color", this.typeOf(owner(index)).color);
+    });
+  }
+
+  /** Draws each of `areas`, a list of rings of points. */
+  areas(layer, areas) {
+    this.#repeat(layer, "path", areas, (item, rings) => {
+      change(item, "d", rings.map((ring) => this.#path(ring, "Z")).join(""));
     });
   }
 
@@ -160,6 +166,10 @@ export class Plan {
     const { group, items } = this.#layers.get(layer);
     while (items.length > values.length) items.pop().remove();
     values.forEach((value, index) => draw((items[index] ??= shape(group, tag)), value, index));
+  }
+
+  #path(points, end = "") {
+    return points.length ? `M${points.map((point) => this.#local(point)).join(" ")}${end}` : "";
   }
 
   #local([x, y]) {

@@ -19,7 +19,7 @@ document.querySelectorAll(".playback").forEach((figure, number) => {
   const plan = new Plan(box, room, ["starts", "trails", "places", "objects"]);
   const trails = run.tracks.map((track) => track.filter(Boolean));
   plan.objects("starts", posesAt(run, 0));
-  plan.lines("trails", trails, { owner: (index) => index });
+  plan.lines("trails", trails, (index) => index);
   plan.objects("places", run.missed, () => "missed");
 
   const end = run.times.at(-1);
