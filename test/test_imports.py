@@ -32,6 +32,7 @@ LAYERS = [
     "training",
     "ros",
     "console",
+    "api",
     "cli",
 ]
 MODULES = sorted(PACKAGE.rglob("*.py"))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
@@ -48,7 +48,7 @@ def adapt(
 def places_aside(
     scene: Scene,
     spare: Counter[str],
-    used: Sequence[str],
+    used: Iterable[str],
     layouts: np.ndarray,
     store: Arrangement | None,
 ) -> tuple[list[str], np.ndarray]:

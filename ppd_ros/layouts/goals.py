@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -22,6 +23,7 @@ SETTLED = 2.0  # tolerances within which an object counts as at its place alread
 LOOSE_SHARE, LOOSE_TURN = 0.75, 0.45  # rad
 LOOSE_DISTANCE = (0.25, 0.7)  # m, without and with a heading that bears it out
 SLOWEST = 6  # a power of the travel times whose sum is ruled by the longest
+SURE = 0.8  # tolerances within which a sample of the rules has to be tidy
 MOST_DRAWS = 24  # before it is said that no layout fits
 FRESH_DRAWS = 4  # after which draws are examples themselves
 
@@ -40,7 +42,10 @@ def goals(
     label: str | None = None,
     pinned: np.ndarray | None = None,
 ) -> Iterator[Goal]:
-    """Layouts free of overlap: the one that the room is close to, then samples from M."""
+    """Layouts free of overlap: the one that the room is close to, then samples from M.
+
+    Where a label has rules, their samples come before its examples.
+    """
     scene, seen = known.scene, np.isfinite(poses[:, 0])
     pinned = np.zeros_like(seen) if pinned is None else pinned
     for kind, count in known.asked.use:
@@ -49,12 +54,23 @@ def goals(
     nearest, free = known.judge(poses, label, ignored=pinned), seen & ~pinned
     if nearest.tidy or (_is_close(scene, nearest, free) and _fits(scene, nearest.places, free)):
         yield Goal(nearest.label, nearest.places, free & (nearest.excess <= SETTLED))
-    if pinned.any() and (anchored := known.judge(poses, label, ignored=~pinned)).tidy:
+    anchors = np.where(pinned[:, None], poses, np.nan)
+    if pinned.any() and (anchored := judge(scene, known.fitted(seen, label), anchors)).tidy:
         places = anchored.places[nearest_order(scene, poses, anchored.places, power=0.5)]
         if _fits(scene, places, seen):
             yield Goal(anchored.label, places, pinned)
     found = False
-    for draw, each in enumerate(_draws(scene, known.fitted(seen, label, aimed=True), poses, rng)):
+    draws = _draws(scene, known.fitted(seen, label, aimed=True), poses, rng)
+    composers = known.composers(draws[0].label if draws else label).values()
+    new = (each for composer in composers for each in composer.samples(poses, pinned, rng))
+    for each in itertools.islice(new, MOST_DRAWS // 2):
+        places = each.mean[nearest_order(scene, poses, each.mean, power=0.5)]
+        settled = sizes(errors(scene, poses, places) / tolerances(scene)).max(axis=1) <= SETTLED
+        verdict = known.judge(np.where(free[:, None], places, poses), each.label, pinned)
+        if verdict.excess.max() <= SURE:
+            found = True
+            yield Goal(each.label, places, settled & free)
+    for draw, each in enumerate(draws):
         # A mess always flies to the same code, so later draws are moved toward an example.
         code = fly(scene, each, poses)
         code = code + (rng.choice(each.codes) - code) * min(1, draw / FRESH_DRAWS)
@@ -70,7 +86,10 @@ def goals(
             found = True
             yield Goal(each.label, places, settled)
     if not found:
-        raise PpdError(f"no learned layout fits: {find_overlap(scene, places)}; retrain")
+        cause = (
+            find_overlap(scene, places) if draws else "neither the rules nor an example give one"
+        )
+        raise PpdError(f"no learned layout fits: {cause}; retrain")
 
 
 def _around_settled(
@@ -112,6 +131,8 @@ def _draws(
     scene: Scene, choices: list[Arrangement], poses: np.ndarray, rng: np.random.Generator
 ) -> list[Arrangement]:
     """Arrangements as often as the examples show them. The first is its label's nearest."""
+    if not choices:
+        return []
     counts = np.array([each.count for each in choices])
     draws = [choices[k] for k in rng.choice(len(choices), MOST_DRAWS, p=counts / counts.sum())]
     if label := draws[0].label:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppd_ros.layouts.arrangements import Arrangement, errors, nearest_order, tolerances
+from ppd_ros.layouts.arrangements import NOWHERE, Arrangement, errors, nearest_order, tolerances
 from ppd_ros.scene.poses import sizes
 from ppd_ros.scene.scene import Scene
 
@@ -29,6 +29,9 @@ class Verdict:
 
 def judge(scene: Scene, known: Sequence[Arrangement], poses: np.ndarray) -> Verdict:
     """Compares `poses` with the nearest layout. Objects whose pose is NaN are left out."""
+    if not known:
+        far = np.full(len(poses), NOWHERE)
+        return Verdict(False, "", np.full_like(poses, np.nan), far, np.full(len(far), np.pi), far)
     starts = [(each, code) for each in known for code in each.guesses(scene, poses)]
     if len(starts) > SHORTLIST:
         starts.sort(key=lambda start: _misfit(scene, poses, start[0].layout(start[1])))

@@ -10,8 +10,10 @@ import numpy as np
 from ppd_ros.errors import PpdError
 from ppd_ros.layouts.adapting import adapt
 from ppd_ros.layouts.arrangements import Arrangement
+from ppd_ros.layouts.composing import Composer
 from ppd_ros.layouts.examples import Examples
 from ppd_ros.layouts.judge import Verdict, judge
+from ppd_ros.layouts.rules import Rules
 from ppd_ros.scene.adaptation import AS_TAUGHT, Adaptation
 from ppd_ros.scene.scene import Scene
 
@@ -23,6 +25,7 @@ class Repertoire:
     scene: Scene
     examples: Examples
     arrangements: tuple[Arrangement, ...]
+    rules: Rules | None = None
     asked: Adaptation = AS_TAUGHT
 
     @property
@@ -39,10 +42,24 @@ class Repertoire:
         self, poses: np.ndarray, label: str | None = None, ignored: np.ndarray | None = None
     ) -> Verdict:
         """Whether the room is tidy. NaN objects are absent; `ignored` ones may stand anywhere."""
-        known = self.fitted(np.isfinite(poses[:, 0]), label)
-        if ignored is not None:
-            poses = np.where(ignored[:, None], np.nan, poses)
-        return judge(self.scene, known, poses)
+        ignored = np.zeros(len(poses), bool) if ignored is None else ignored
+        judged, near = np.where(ignored[:, None], np.nan, poses), []
+        for composer in self.composers(label).values():
+            for each in composer.nearest(poses, ignored):
+                if (verdict := judge(self.scene, [each], judged)).tidy:
+                    return verdict
+                near.append(each)
+        return judge(self.scene, near + self.fitted(np.isfinite(poses[:, 0]), label), judged)
+
+    def composers(self, label: str | None) -> dict[str, Composer]:
+        """One for each label that has rules. Only an example can be moved."""
+        if not self.rules or self.asked.move:
+            return {}
+        return {
+            name: Composer(self.scene, self.rules, name, dict(self.asked.use), self._store)
+            for name in self._by_label(label)
+            if name in self.rules.labels
+        }
 
     def labelled(self, label: str | None) -> list[Arrangement]:
         """The arrangements with `label`; all, if there is none."""
@@ -57,21 +74,26 @@ class Repertoire:
     ) -> list[Arrangement]:
         """Arrangements with row k for the type of object k, and a place for each one `present`.
 
-        Those that are `aimed` for are the best of them. If none fits, the error says why.
+        Those that are `aimed` for are the best of them. If none fits, and there are no rules to
+        make others, the error says why.
         """
-        by_label: dict[str, list[Arrangement]] = {}
-        for each in self.labelled(label):
-            by_label.setdefault(each.label, []).append(each)
-        if (store := self._store) and len(by_label) > 1:
-            del by_label[store.label]
         kinds, found, refusals = tuple(np.array(self.scene.kinds)[present].tolist()), [], []
-        for name, own in by_label.items():
+        for name, own in self._by_label(label).items():
             try:
                 found += self._adapted(self._suited(own, kinds, aimed), kinds)
             except PpdError as error:
                 refusals.append(f"{f'the layout {name}'.strip()} does not fit: {error}")
-        if not found:
+        if not (found or self.composers(label)):
             raise PpdError("; ".join(refusals[:3]))
+        return found
+
+    def _by_label(self, label: str | None) -> dict[str, list[Arrangement]]:
+        """The spare label is left out, unless it is asked for."""
+        found: dict[str, list[Arrangement]] = {}
+        for each in self.labelled(label):
+            found.setdefault(each.label, []).append(each)
+        if (store := self._store) and len(found) > 1:
+            del found[store.label]
         return found
 
     @property

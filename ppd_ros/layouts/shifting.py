@@ -18,8 +18,8 @@ from ppd_ros.layouts.arrangements import Arrangement, nearest_order
 from ppd_ros.layouts.examples import rows_for
 from ppd_ros.scene.scene import Scene
 
-STEPS = 12  # T
-BLUR = 0.3  # the variance about each example, where that of all is 1
+STEPS = 40  # T
+BLUR = 0.5  # the variance about each example, where that of all is 1
 URGENCY = 1.5  # power of its travel time by which an object's weight in the code grows
 LEAST_SPREAD = 0.05  # of the codes of messes, which may all be alike
 

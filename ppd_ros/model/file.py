@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from torch import nn
 from ppd_ros.errors import PpdError
 from ppd_ros.layouts.arrangements import Arrangement
 from ppd_ros.layouts.examples import Examples
+from ppd_ros.layouts.rules import Rules
 from ppd_ros.model.damage import CHECKSUM, checksum, find_damage
 from ppd_ros.model.migration import from_format_1
 from ppd_ros.model.model import Model
@@ -26,6 +28,15 @@ from ppd_ros.scene.scene import Layouts
 from ppd_ros.scene.scene_file import scene_from_text, scene_to_text
 
 ARRAYS = ("mean", "components", "codes", "q")  # of an arrangement
+NETWORKS: dict[str, type[nn.Module]] = {"default": SteeringNetwork}  # by their names in a file
+
+Network = TypeVar("Network", bound=type[nn.Module])
+
+
+def register_network(kind: Network) -> Network:
+    """Lets this process save and open models that steer by `kind`, which takes no arguments."""
+    NETWORKS[kind.__name__] = kind
+    return kind
 
 
 def save_model(model: Model, path: Path) -> None:
@@ -39,9 +50,10 @@ def save_model(model: Model, path: Path) -> None:
     description = {
         "format": FORMAT,
         "command": model.command,
-        "recipe": "poster" if isinstance(model.steering, PosterNetwork) else "default",
+        "recipe": _recipe(model.steering),
         "scene": scene_to_text(model.scene),
         "examples": {"ids": examples.ids, "labels": examples.labels, "kinds": model.examples.kinds},
+        "rules": model.rules.labels if model.rules else [],
         "arrangements": [
             {"label": each.label, "count": each.count, "kinds": each.kinds}
             for each in model.arrangements
@@ -73,9 +85,15 @@ def load_model(path: Path) -> Model:
         poses = np.full((len(ids), len(kinds), 3), np.nan)
         poses[arrays.pop("examples.present")] = arrays.pop("examples.poses")
         examples = Examples(Layouts(ids, labels, poses), kinds)
-        steering = PosterNetwork(scene) if description["recipe"] == "poster" else SteeringNetwork()
+        if (recipe := description["recipe"]) not in (*NETWORKS, "poster"):
+            raise PpdError(
+                f"{path} steers by {recipe}; only a program that registers it can open it"
+            )
+        steering = PosterNetwork(scene) if recipe == "poster" else NETWORKS[recipe]()
         command = description["command"]
-        model = Model(scene, examples, arrangements, steering=steering, command=command)
+        ruled = tuple(description.get("rules", ()))
+        rules = Rules(scene, examples, ruled) if ruled else None
+        model = Model(scene, examples, arrangements, rules, steering=steering, command=command)
         _networks(model).load_state_dict({k: torch.tensor(v) for k, v in arrays.items()})
     except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
         raise PpdError(f"{path} is damaged ({error}); restore it, or train it again") from error
@@ -102,5 +120,14 @@ def _arrays(tensors: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
     return {name: tensor.numpy(force=True) for name, tensor in tensors.items()}
 
 
+def _recipe(steering: nn.Module) -> str:
+    names = {kind: name for name, kind in NETWORKS.items()} | {PosterNetwork: "poster"}
+    if type(steering) not in names:
+        raise PpdError(f"{type(steering).__name__} cannot be saved until `register_network` has it")
+    return names[type(steering)]
+
+
 def _networks(model: Model) -> nn.Module:
-    return nn.ModuleDict({"steering": model.steering})
+    return nn.ModuleDict(
+        {"steering": model.steering} | ({"rules": model.rules} if model.rules else {})
+    )

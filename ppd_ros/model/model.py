@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from torch import nn
 
 from ppd_ros.errors import PpdError
 from ppd_ros.layouts.goals import Goal, goals
 from ppd_ros.layouts.repertoire import Repertoire
 from ppd_ros.model.poster import PosterNetwork
-from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.adaptation import Adaptation
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.scene import Scene
@@ -18,7 +18,7 @@ from ppd_ros.scene.scene import Scene
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Model(Repertoire):
-    steering: SteeringNetwork | PosterNetwork
+    steering: nn.Module  # a PosterNetwork, or one that maps a View to commands
     command: str = ""  # that trained it
 
     def check_label(self, label: str | None) -> None:

@@ -142,6 +142,9 @@ class Course:
     def _mess(self, places: Places) -> Tensor:
         """q. Among the bodies that strays leave in place, some are pinned."""
         world, rng = self._world, self._rng
+        if q := self._rooms[0].q:
+            layouts = world.in_frame(places.poses).reshape(len(self._rooms), -1, 3)
+            return world.local(q(self._rooms[0].scene, layouts, int(rng.integers(2**31))))
         kinds = rng.choice(len(MESSES), len(self._rooms), p=MESSES)
         chosen = pick(world, np.where(kinds == 1, rng.integers(1, 5, len(kinds)), world.size), rng)
         mess, other = scatter(self._roadmap, places, chosen, rng), self._layout()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -17,10 +18,14 @@ GAIN_ERROR = 0.1  # bases in training are off by up to this share
 MOST_LAG = 0.12  # s
 
 
+Q = Callable[[Scene, np.ndarray, int], np.ndarray]  # a mess for each of some layouts, from a seed
+
+
 @dataclass(frozen=True)
 class Room:
     scene: Scene
     layouts: np.ndarray  # (layouts, objects, 3)
+    q: Q | None = None  # in place of the course's own, in a batch of rooms that are all alike
 
 
 def generate(rng: np.random.Generator, *, divided: bool) -> Room:

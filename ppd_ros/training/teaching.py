@@ -5,28 +5,33 @@ from __future__ import annotations
 import copy
 import itertools
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
 
 from ppd_ros.control.controller import Options
+from ppd_ros.errors import PpdError
 from ppd_ros.layouts.arrangements import find_arrangements
 from ppd_ros.layouts.examples import Examples
 from ppd_ros.layouts.repertoire import Repertoire
+from ppd_ros.layouts.rules import Rules
 from ppd_ros.layouts.shifting import with_messes
 from ppd_ros.model.file import load_steering
 from ppd_ros.model.model import Model
 from ppd_ros.model.poster import PosterNetwork
-from ppd_ros.model.steering import SteeringNetwork
+from ppd_ros.scene.overlap import first_overlap
 from ppd_ros.scene.scene import Layouts, Scene
 from ppd_ros.simulation.messes import messes
 from ppd_ros.training.checks import Check, check
 from ppd_ros.training.course import Course
 from ppd_ros.training.poster import train_poster
-from ppd_ros.training.rooms import Room, realistic_bases
+from ppd_ros.training.rooms import Q, Room, realistic_bases
+from ppd_ros.training.rules import train_rules
 from ppd_ros.training.trainer import Trainer
 
 ROUND = 200  # updates of steering between checks
@@ -39,10 +44,21 @@ GOOD = 0.97  # share of runs that M and the shield must tidy with no timetable
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
 QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
 MESSED_BODIES, MESSES = 3200, (32, 200)  # that the destination learns q from; least and most messes
+FEWEST_FOR_RULES = 20  # arrangements of one label; fewer are only reproduced
+RULE_UPDATES = 6000
 
 
 def mess_count(scene: Scene) -> int:
     return int(np.clip(MESSED_BODIES // len(scene.names), *MESSES))
+
+
+def _progress(updates: int, stop: float) -> Iterator[float]:
+    """The share that is done before each update: of `updates`, or of the time until `stop`."""
+    began = time.monotonic()
+    for update in range(updates):
+        if (now := time.monotonic()) >= stop:
+            return
+        yield max(update / updates, (now - began) / (stop - began))
 
 
 def _whole_layouts(known: Repertoire) -> np.ndarray:
@@ -64,6 +80,8 @@ class Teaching:
     device: torch.device = torch.device("cpu")
     until: float = np.inf  # on `time.monotonic()`
     report: Callable[[str], object] = lambda stage: None  # called after each small piece of work
+    q: Q | None = None
+    rule_updates: int = RULE_UPDATES
     curves: dict[str, list[tuple[float, float]]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -76,10 +94,12 @@ class Teaching:
         self._known = Repertoire(self.scene, examples, arrangements)
         self._whole = _whole_layouts(self._known)
 
-    def destination_only(self, pretrained: Path) -> Model:
-        return self._with_destination(load_steering(pretrained))
+    def destination_only(self, pretrained: Path | nn.Module) -> Model:
+        if not isinstance(pretrained, nn.Module):
+            pretrained = load_steering(pretrained)
+        return self._with_destination(pretrained)
 
-    def default_recipe(self, pretrained: Path) -> Model:
+    def default_recipe(self, pretrained: Path | nn.Module) -> Model:
         """Tuned steering is kept only if it beats the pretrained on the same messes."""
         best = self.destination_only(pretrained)
         network = copy.deepcopy(best.steering)
@@ -115,23 +135,36 @@ class Teaching:
             return Check([], 0, 0)
         return self._check(model, self._messes(self._checked_runs()), self.until, Options())
 
-    def _with_destination(self, steering: SteeringNetwork | PosterNetwork) -> Model:
+    def _with_destination(self, steering: nn.Module) -> Model:
         scene, known = self.scene, self._known
         samples = self._messes(mess_count(scene))
         arrangements = tuple(with_messes(scene, each, samples) for each in known.arrangements)
-        return Model(scene, known.examples, arrangements, steering=steering)
+        return Model(scene, known.examples, arrangements, self._rules(), steering=steering)
+
+    def _rules(self) -> Rules | None:
+        """The set network, for the labels that have many arrangements."""
+        unlike = Counter(each.label for each in self._known.arrangements if each.count)
+        if not (labels := tuple(name for name in unlike if unlike[name] >= FEWEST_FOR_RULES)):
+            return None
+        rules, own = Rules(self.scene, self._known.examples, labels), self.layouts
+        rows = np.flatnonzero(np.isin(own.labels, labels))
+        ids, own_labels = (tuple(each[k] for k in rows) for each in (own.ids, own.labels))
+        own = Layouts(ids, own_labels, own.poses[rows])
+        pool = self._messes(4 * mess_count(self.scene))
+        progress = _progress(self.rule_updates, self._stop)
+        self._follow(
+            "rules", train_rules(self.scene, own, rules.network, pool, self._rng, progress)
+        )
+        rules.calibrate(self.scene, self.layouts)
+        return rules
 
     def _round(self, trainer: Trainer, stop: float) -> Iterator[float]:
-        began = time.monotonic()
-        for update in range(ROUND):
-            share = max(update / ROUND, (time.monotonic() - began) / (stop - began))
-            if share >= 1:
-                return
+        for update, share in enumerate(_progress(ROUND, stop)):
             yield trainer.update(LEARNING_RATE * min((update + 1) / 10, 1 - share))
 
     def _rooms(self) -> list[Room]:
         scene = realistic_bases(self.scene, self._rng)
-        return [Room(scene, self._whole)] * max(1, BODIES // len(scene.names))
+        return [Room(scene, self._whole, self.q)] * max(1, BODIES // len(scene.names))
 
     def _follow(self, stage: str, losses: Iterator[float]) -> None:
         for loss in itertools.takewhile(lambda _: time.monotonic() < self._stop, losses):
@@ -146,7 +179,14 @@ class Teaching:
 
     def _messes(self, count: int) -> np.ndarray:
         examples = self._rng.choice(self._whole, count)
-        return messes(self.scene, examples, int(self._rng.integers(2**31)))
+        result = (self.q or messes)(self.scene, examples, int(self._rng.integers(2**31)))
+        if np.shape(result) != examples.shape or not np.isfinite(result).all():
+            raise PpdError(
+                f"q gave poses {np.shape(result)}; they must be finite, and {examples.shape}"
+            )
+        if self.q and (overlap := first_overlap(self.scene, result)):
+            raise PpdError(f"q gave a mess in which {overlap[1]}")
+        return result
 
     def _check(self, model: Model, starts: np.ndarray, until: float, options: Options) -> Check:
         self.report("checking")
