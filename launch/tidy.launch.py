@@ -87,5 +87,5 @@ def nodes(context):
         started.append(node("ppd", {}, arguments=["rviz", values.get("model") or values["scene"]]))
     if console:
         # Its client takes no ROS arguments, so that nothing can remap it to another room.
-        started.append(node("ppd", {}, arguments=["console", "--namespace", namespace]))
+        started.append(node("ppd", {}, arguments=["console", f"--namespace={namespace}"]))
     return started
