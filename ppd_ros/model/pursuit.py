@@ -13,9 +13,9 @@ from ppd_ros.physics.world import Body
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
-SETTLING = 0.2  # s in which an error fades, beyond what the base's own lateness adds
+SETTLING = 0.12  # s in which an error fades, beyond what the base's own lateness adds
 FORESIGHT = 1.0  # s of its track that the network is shown
-ASKEW = 0.5  # rad off its heading at which a differential drive stands and turns
+ASKEW = 0.35  # rad off its heading at which a differential drive stands and turns
 
 
 @wp.func
@@ -62,21 +62,21 @@ def pursue(base: Base, body: Body, board: Board, i: int, pose: wp.vec3, reaction
     due, done, command = wp.vec3(board.tracks.samples[at].pose), float(0.0), wp.vec3()
     run_out, pace, gradient = float(0.0), float(0.0), wp.vec3()
     if at < board.cleared[i]:
-        covered = along(body, board.tracks, at, pose)
-        share = wp.clamp(covered[0] / covered[1], 0.0, 1.0)
+        covered = along(base, body, board.tracks, at, pose)
+        share = wp.clamp(covered[0] / (covered[1] + 1.0e-6), 0.0, 1.0)
         due = wp.lerp(due, board.tracks.samples[at + 1].pose, share)
         done = share * board.legs[at].twist[3]
         stride = board.tracks.samples[at + 1].pose - board.tracks.samples[at].pose
         stride[2] *= body.reach * body.reach
-        gradient = -stride * board.legs[at].twist[3] / (covered[1] * covered[1])
+        gradient = -stride * board.legs[at].twist[3] / (covered[1] * covered[1] + 1.0e-8)
         limits = _pace(base, board, i, done, SPARE_DELAY + reaction + 2.0 * base.lag)
         pace = limits[0]
         run_out = limits[1]
         command = pace * _preview(board, i, done, wp.min(run_out, pace * (2.0 * late + 0.1)))
-    error, gain = rotated(planar(due - pose), -pose[2]), 1.0 / (SETTLING + 2.0 * late)
+    error, gain = rotated(planar(due - pose), -pose[2]), 1.0 / (SETTLING + 1.2 * late)
     turn = wrapped(due[2] - pose[2], wp.tau)
     if base.omni == 0:
-        ahead = wp.max(3.0 * wp.abs(command[0]) / gain, 0.6 * body.half_width)
+        ahead = wp.max(2.2 * wp.abs(command[0]) / gain, 0.6 * body.half_width)
         rolling = wp.clamp(8.0 * command[0] / base.max_speed, -1.0, 1.0)
         turn += wp.atan(error[1] / ahead) * rolling * wp.min(run_out / 0.2, 1.0)
         error = wp.vec2(error[0], 0.0)

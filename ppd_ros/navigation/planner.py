@@ -28,6 +28,7 @@ GIVE_UP = 15.0  # s
 FINENESSES = 3
 BUDGET = ((50, 200), (0.75, 2.2))  # bodies, and the s until which a schedule for them is bettered
 WORTH = 0.025  # of a schedule's length: bettering it for longer would not pay
+TIGHTENING = 0.1  # s beyond those, since a schedule's first pass gains most
 FULL = 0.6  # share of the nodes under the places, from which priorities seldom find an order
 WIDTH = 24  # of the first beam
 
@@ -53,7 +54,7 @@ class Best:
         return min(float(np.interp(len(self._schedule.paths), *BUDGET)), WORTH * self.length)
 
     def offer(self, places: dict[int, int]) -> None:
-        tighten(self._schedule, places)
+        tighten(self._schedule, places, self.until + TIGHTENING)
         if self._schedule.length < self.length:
             self.length, self.places = self._schedule.length, places
             self._paths = dict(self._schedule.paths)

@@ -22,6 +22,7 @@ wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 COMFORT = 0.2  # widths of a body that it would like to have beside it
 SPARE = 0.02  # widths beyond the clearance, for errors in following; less on finer graphs
+UNSTEADY = 1.5  # and this many times the poses' uncertainty at rest, which grows under way
 LAYOUT_SHARE = 0.7  # of the usual gap between places, which plans keep between bodies
 
 
@@ -106,6 +107,7 @@ class Problem:
         self.driven = roles == DRIVEN
         self.home, self.exact_places = home & self.driven, places
         self.clearance = scene.clearance + uncertainty  # m that the shield will ask for
+        self._unsteadiness = UNSTEADY * uncertainty
         self.floor = shapely.transform(scene.floor, lambda xy: xy - scene.bounds.mean(axis=0))
         self.starts = self.ends(poses)
         self.places = self.ends(np.where((home | ~self.driven)[:, None], poses, places))
@@ -143,7 +145,7 @@ class Problem:
 
     def least_gap(self, kind: Kind, fineness: int = 0) -> float:
         """[m] that a plan keeps, except at a start or a place that is tighter."""
-        return self.clearance + SPARE * kind.width / (1 + fineness) ** 2
+        return self.clearance + (SPARE * kind.width + self._unsteadiness) / (1 + fineness) ** 2
 
     def usual_gap(self, kind: Kind) -> float:
         """[m] that a plan keeps between bodies, unless it finds none that way."""

@@ -16,10 +16,10 @@ def cost(paths: list[Path]) -> float:
     return sum(path.arrival**POWER for path in paths)
 
 
-def tighten(schedule: Schedule, places: dict[int, int]) -> None:
+def tighten(schedule: Schedule, places: dict[int, int], until: float) -> None:
     """Plans each body again, which drops the detours that it no longer needs."""
     for body, old in sorted(schedule.paths.items(), key=lambda each: each[1].arrival):
-        if old.arrival:
+        if old.arrival and schedule.graph.work.seconds < until:
             new = schedule.find(body, places[body], deadline=old.arrival + 0.01)
             if new and new.arrival <= old.arrival + 0.01:
                 schedule.enter(body, new)

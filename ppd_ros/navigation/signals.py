@@ -10,6 +10,7 @@ import warp as wp
 
 from ppd_ros.navigation.timetable import Dependency, Timetable
 from ppd_ros.navigation.tracks import SAMPLE, Sample, Samples, Tracks, change_time, twist_of
+from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import wrapped
 from ppd_ros.physics.launch import launch, record_type
 from ppd_ros.physics.world import Body, Geometry, World
@@ -45,15 +46,21 @@ def is_timetabled(board: Board, i: int) -> bool:
 
 
 @wp.func
-def along(body: Body, tracks: Tracks, k: int, pose: wp.vec3) -> wp.vec2:
+def along(base: Base, body: Body, tracks: Tracks, k: int, pose: wp.vec3) -> wp.vec2:
     """How far [m] `pose` is along the stride from sample k, and that stride's length.
 
-    A turn counts by how far it swings the footprint.
+    A turn counts by how far it swings the footprint. What a base cannot drive, which is sideways
+    for a differential drive, does not count.
     """
-    first, lever = tracks.samples[k].pose, wp.vec3(1.0, 1.0, body.reach)
-    stride, offset = wp.cw_mul(tracks.samples[k + 1].pose - first, lever), pose - first
-    offset = wp.cw_mul(wp.vec3(offset[0], offset[1], wrapped(offset[2], wp.tau)), lever)
-    return wp.vec2(wp.dot(offset, wp.normalize(stride)), wp.length(stride))
+    first, last = tracks.samples[k].pose, tracks.samples[k + 1].pose
+    shift, offset = planar(last - first), planar(pose - first)
+    if base.omni == 0:
+        shift = wp.vec2(rotated(shift, -0.5 * (first[2] + last[2]))[0], 0.0)
+        offset = rotated(offset, -pose[2])
+    turn = wrapped(pose[2] - first[2], wp.tau)
+    stride = wp.vec3(shift[0], shift[1], body.reach * (last[2] - first[2]))
+    done = wp.dot(wp.vec3(offset[0], offset[1], body.reach * turn), wp.normalize(stride))
+    return wp.vec2(done, wp.length(stride))
 
 
 @wp.kernel
@@ -79,7 +86,7 @@ def _advance(g: Geometry, board: Board, poses_in: wp.array[wp.vec3]) -> None:
     i = wp.tid()
     body, k = g.bodies[i], int(board.at[i])
     while k < board.cleared[i]:
-        covered = along(body, board.tracks, k, poses_in[i])
+        covered = along(g.bases[i], body, board.tracks, k, poses_in[i])
         if covered[0] < covered[1] - 2.0 * REACHED * body.half_width:
             break
         k += 1
