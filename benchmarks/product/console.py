@@ -49,7 +49,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     seeds = range(args.seed, args.seed + (1 if args.quick else args.trials))
     if args.measure == "estimate":
-        heads = ["Room", "Runs always within 20%", "Moments within 20%", "Worst", "At the start"]
+        heads = [
+            "Room",
+            "Runs always within 20%",
+            "Moments within 20%",
+            "Worst",
+            "Median at the start",
+        ]
         print_rows(heads, (_estimate_row(room, seeds) for room in args.rooms))
     else:
         heads = ["Room", "Frames a second", "Lost connection to pause, worst"]
@@ -107,13 +113,14 @@ def _page_row(room: str, trials: int) -> list[str]:
         page.click("#start")
         frames, delays = page.evaluate(FRAMES, 3.0), []
         with Client(bench.namespace) as client:
-            while len(delays) < trials and client.status.running and not client.status.held:
-                page.evaluate("WebSocket.prototype.send = () => {}")
-                began = time.monotonic()
-                bench.wait(lambda: client.status.held or not client.status.running)
-                delays += [time.monotonic() - began] * client.status.held
-                page.reload()
+            for _ in range(trials):
                 if client.status.held:
                     page.click("#resume")
-                    bench.wait(lambda: not client.status.held)
+                    bench.session.spin(2.0, lambda: not client.status.held)
+                if client.status.running and not client.status.held:
+                    page.evaluate("WebSocket.prototype.send = () => {}")
+                    began = time.monotonic()
+                    bench.wait(lambda: client.status.held or not client.status.running)
+                    delays += [time.monotonic() - began] * client.status.held
+                    page.reload()
     return [room, f"{frames:.1f}", f"{max(delays):.2f} s of {len(delays)}" if delays else "–"]

@@ -36,7 +36,7 @@ def add_page(parser: argparse._ActionsContainer, layouts: Path | None = None) ->
         "--layouts", type=Path, default=layouts, help=f"the CSV file to teach into ({usual})"
     )
     parser.add_argument(
-        "--minutes", type=positive, default=3.0, help="the most time that training takes (3)"
+        "--minutes", type=positive, default=5.0, help="the most time that training takes (5)"
     )
 
 

@@ -18,3 +18,9 @@ def test_a_run_with_faults_ends_truthfully_and_without_contact(capsys):
 def test_every_kind_of_file_is_timed(capsys):
     main(["files", "--quick"])
     assert capsys.readouterr().out.count(" s |") == 8
+
+
+def test_the_estimate_of_time_is_set_against_a_run(capsys):
+    main(["console", "--quick", "estimate", "fleet"])
+    worst = capsys.readouterr().out.splitlines()[-1].split("|")[4]
+    assert 0 < float(worst.strip(" %")) < 50

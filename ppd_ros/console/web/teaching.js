@@ -7,7 +7,7 @@ import { choice, isRunning, request } from "./request.js";
 
 const STAGES = {
   reading: "Reading the layouts",
-  destination: "Learning where things go",
+  rules: "Learning where things go",
   steering: "Practising the drive",
   checking: "Trying it on simulated messes",
 };
