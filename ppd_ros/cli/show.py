@@ -123,7 +123,7 @@ def _samples(args: argparse.Namespace, scene: Scene) -> Panels:
     model = model.adapted(asked)
     model.check_label(args.label)
     fitting = model.fitted(np.ones(len(scene.names), bool), args.label)
-    labels = dict.fromkeys(each.label for each in fitting)
+    labels = dict.fromkeys([*(each.label for each in fitting), *model.composers(args.label)])
     left, bottom, right, top = scene.floor.bounds
     shape = (args.count, len(scene.names), 3)
     messes = rng.uniform([left, bottom, -np.pi], [right, top, np.pi], shape)

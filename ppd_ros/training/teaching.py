@@ -97,7 +97,7 @@ class Teaching:
     def destination_only(self, pretrained: Path | nn.Module) -> Model:
         if not isinstance(pretrained, nn.Module):
             pretrained = load_steering(pretrained)
-        return self._with_destination(pretrained)
+        return replace(self._with_arrangements(pretrained), rules=self._rules())
 
     def default_recipe(self, pretrained: Path | nn.Module) -> Model:
         """Tuned steering is kept only if it beats the pretrained on the same messes."""
@@ -123,7 +123,7 @@ class Teaching:
 
     def poster_recipe(self) -> Model:
         network = PosterNetwork(self.scene).to(self.device)
-        model = self._with_destination(network)
+        model = self._with_arrangements(network)
         losses = train_poster(self.scene, self._whole, network, self._rng)
         most = POSTER_UPDATES if self.until == np.inf else None
         self._follow("poster", itertools.islice(losses, most))
@@ -135,11 +135,11 @@ class Teaching:
             return Check([], 0, 0)
         return self._check(model, self._messes(self._checked_runs()), self.until, Options())
 
-    def _with_destination(self, steering: nn.Module) -> Model:
+    def _with_arrangements(self, steering: nn.Module) -> Model:
         scene, known = self.scene, self._known
         samples = self._messes(mess_count(scene))
         arrangements = tuple(with_messes(scene, each, samples) for each in known.arrangements)
-        return Model(scene, known.examples, arrangements, self._rules(), steering=steering)
+        return Model(scene, known.examples, arrangements, steering=steering)
 
     def _rules(self) -> Rules | None:
         """The set network, for the labels that have many arrangements."""
