@@ -105,7 +105,7 @@ def run(args: argparse.Namespace) -> None:
         untrue += trial.state.word == "tidy" and not model.judge(poses[-1]).tidy
         if not good or min(gaps[-1]) <= 0 or own[1] < BERTH / 2:
             found = f"{times[-1]:.0f} s, gaps {np.round(gaps[-1], 3)}"
-            print(f"run {seed} in {name}: {found}: {trial.state}", file=sys.stderr)
+            print(f"run {seed} in {name}: {found}: {trial.state}", file=sys.stderr, flush=True)
     summary = {
         "States": ", ".join(f"{word} {count}" for word, count in states.items()),
         "Every free place filled": filled,

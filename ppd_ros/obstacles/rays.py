@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 import warp as wp
 
 from ppd_ros.navigation.roadmap import room_at
 from ppd_ros.physics.drives import planar
 from ppd_ros.physics.frames import frame_of, turned_back
 from ppd_ros.physics.gaps import FAR
-from ppd_ros.physics.launch import launch, shared
+from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import Geometry, World
 from ppd_ros.scene.scene import Scene
 
@@ -62,6 +63,14 @@ class _Fan:
 
 
 @wp.func
+def _fan(f: wp.array[float]) -> _Fan:
+    """An array of structs would take Warp longer to wrap than the kernels take to run."""
+    return _Fan(
+        wp.vec2(f[0], f[1]), f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9], f[10], f[11], f[12]
+    )
+
+
+@wp.func
 def _gap(g: Geometry, i: int, pose: wp.vec3, point: wp.vec2, within: float) -> float:
     """From object i to `point`, negative inside it and with mitred corners; FAR if not `within`."""
     body, offset, least = g.bodies[i], point - planar(pose), float(FAR)
@@ -79,7 +88,7 @@ def _gap(g: Geometry, i: int, pose: wp.vec3, point: wp.vec2, within: float) -> f
 @wp.kernel
 def _find_strays(
     g: Geometry,
-    fans: wp.array[_Fan],
+    fans: wp.array2d[float],
     ranges: wp.array[float],
     poses_in: wp.array2d[wp.vec3],
     errors_in: wp.array2d[float],
@@ -88,7 +97,7 @@ def _find_strays(
 ) -> None:
     """`runs_out` has, for a return that nothing explains, how many in a row it is one of."""
     s = wp.tid()
-    fan, run = fans[s], int(0)
+    fan, run = _fan(fans[s]), int(0)
     start, count = int(fan.start), int(fan.count)
     for k in range(count + 1):
         ray = start + wp.min(k, count - 1)
@@ -120,7 +129,7 @@ def _find_strays(
 
 @wp.kernel
 def _see_through(
-    fans: wp.array[_Fan],
+    fans: wp.array2d[float],
     ranges: wp.array[float],
     points_in: wp.array[wp.vec4],
     heights_in: wp.array[float],
@@ -128,7 +137,7 @@ def _see_through(
 ) -> None:
     point = points_in[wp.tid()]
     for s in range(fans.shape[0]):
-        fan = fans[s]
+        fan = _fan(fans[s])
         offset = wp.vec2(point[0], point[1]) - fan.origin
         r, step = wp.length(offset), wp.abs(fan.step)
         if r > fan.farthest or wp.abs(fan.height - heights_in[wp.tid()]) > SAME_HEIGHT:
@@ -182,10 +191,7 @@ class Fans:
         counts = np.array([len(each) for each in ranges])
         table = np.column_stack([fans, np.cumsum(counts) - counts, counts]).astype(np.float32)
         self.heights = np.repeat([fan.height for fan in fans], counts)
-        self.arrays = (
-            shared(table.view(_Fan.numpy_dtype())[:, 0], _Fan),  # type: ignore[attr-defined]
-            _single(np.concatenate(ranges)),
-        )
+        self.arrays = torch.from_numpy(table), _single(np.concatenate(ranges))
 
     def see_through(self, points: np.ndarray, heights: np.ndarray) -> np.ndarray:
         """Which of `points` (points, 4) some scan shows to be free, whatever the errors were."""
@@ -218,6 +224,6 @@ class Known:
         """From each of `points` to the nearest object at any moment [m], if that is `within`."""
         padded, gaps = np.zeros((len(points), 4)), np.empty(len(points), np.float32)
         padded[:, :2] = points[:, :2]
-        arrays = _single(poses), _single(padded), shared(gaps, float)
+        arrays = _single(poses), _single(padded), torch.from_numpy(gaps)
         launch(_measure_gaps, len(points), self._world.geometry, within, *arrays)
         return gaps

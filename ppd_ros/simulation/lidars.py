@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import shapely
+import torch
 import warp as wp
 
 from ppd_ros.obstacles.scans import Scan
 from ppd_ros.physics.gaps import cross
-from ppd_ros.physics.launch import launch, shared
+from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import walls_of
 from ppd_ros.scene.poses import transform
 from ppd_ros.scene.scene import Scene
@@ -35,6 +37,10 @@ class Box:
     shape: shapely.Polygon
     start: float = 0.0  # s on the room's clock, when it is put down
     end: float = math.inf  # s, when it is taken away
+
+    @cached_property
+    def edges(self) -> np.ndarray:
+        return walls_of(self.shape)
 
 
 def draw_box(
@@ -113,7 +119,7 @@ class Lidars:
         self._due[due] += 1 / self._settings.scan_rate
         owners, centred = self._edges[:, 0].astype(int), self._discs[:, 0].astype(int)
         moving = transform(poses[owners, None], self._edges[:, 1:].reshape(-1, 2, 2))
-        lying = [walls_of(box.shape) for box in boxes if box.start <= time < box.end]
+        lying = [box.edges for box in boxes if box.start <= time < box.end]
         edges = np.concatenate([moving, self._walls, *lying]).reshape(-1, 4)
         discs = np.column_stack([transform(poses[centred], self._discs[:, 1:3]), self._discs[:, 3]])
         discs = np.vstack([discs, np.insert(people, 2, RADIUS, axis=1)])
@@ -125,11 +131,7 @@ class Lidars:
                 np.delete(discs, np.flatnonzero(centred == index), axis=0) - [x, y, 0],
             )
             ranges = np.empty(rays, np.float32)
-            arrays = [
-                shared(each.astype(np.float32, copy=False), kind)
-                for each, kind in zip((*seen, ranges), (wp.vec4, wp.vec3, float), strict=True)
-            ]
-            launch(_cast, rays, wp.vec3(*pose), *arrays)
+            launch(_cast, rays, wp.vec3(*pose), *map(np.float32, seen), torch.from_numpy(ranges))
             ranges += self._rng.normal(0.0, self._settings.range_noise, rays)
             ranges = np.where(ranges < FARTHEST, np.maximum(ranges, NEAREST), np.inf)
             scans[index] = Scan(
