@@ -6,9 +6,12 @@ Shapely judges contact and places on the true poses and boxes.
 from __future__ import annotations
 
 import argparse
+import gc
 import math
 import sys
+import time
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import shapely
@@ -21,13 +24,13 @@ from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.scene import Scene
 from ppd_ros.shipped import find_model
-from ppd_ros.simulation.lidars import SCAN_RATE, Box, draw_box, swept
+from ppd_ros.simulation.lidars import SCAN_RATE, Box, draw_box, scatter, swept
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.trials import Trial, play
 from ppd_ros.simulation.walkers import BERTH
 from ppd_ros.supervisor.settings import SupervisorSettings
-from ppd_ros.supervisor.supervisor import Supervisor
+from ppd_ros.supervisor.supervisor import Commands, Supervisor
 
 ROOMS = ("dining", "fleet", "dining", "classroom", "dining", "fleet", "dining", "doorway")
 IN_TIME = 0.8  # s at an object's present speed that a box is put down ahead of it, at least
@@ -59,6 +62,7 @@ class Littered(SimulatedRoom):
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--runs", type=int, help="32 by default; their seeds count up from --seed")
+    parser.add_argument("--timing", action="store_true", help="time steps with 24 lidars instead")
     parser.set_defaults(seed=0)
 
 
@@ -86,7 +90,36 @@ def free_places_filled(model: Model, trial: Trial, boxes: list[shapely.Polygon])
     return bool(shapely.dwithin(shapely.union_all(boxes), outlines, FREE)[parked].all())
 
 
+def step_times(seed: int, rate: float, boxes: int) -> list[float]:
+    """The CPU time [s] of each step that drives the classroom, in the thread that takes it."""
+    model, (scene, mess) = load_model(find_model("classroom")), draw_mess("classroom", seed)
+    lying = scatter(scene, mess, boxes, np.random.default_rng(seed))
+    room = SimulatedRoom(scene, mess, RoomSettings(scan_rate=rate, scan_rays=360), boxes=lying)
+    supervisor, times = Supervisor(model.scene, model, background=True), []
+    step = supervisor.step
+
+    def timed(now: float) -> Commands:
+        began, commands = time.thread_time(), step(now)
+        times.extend([time.thread_time() - began] * any(map(any, commands.values())))
+        return commands
+
+    gc.freeze()  # as the node does
+    with patch.object(supervisor, "step", timed):
+        play(supervisor, room)
+    return times
+
+
+def timing(seeds: range) -> None:
+    rows = []
+    for what, rate, boxes in (("No scans", 0, 0), ("Scans", SCAN_RATE, 0), ("Boxes", SCAN_RATE, 4)):
+        times = np.concatenate([step_times(seed, rate, boxes) for seed in seeds])
+        rows.append([what, *(f"{1000 * t:.1f} ms" for t in np.percentile(times, [50, 99, 100]))])
+    print(markdown(["Step", "Median", "99th percentile", "Worst"], rows))
+
+
 def run(args: argparse.Namespace) -> None:
+    if args.timing:
+        return timing(range(args.seed, args.seed + (args.runs or 3)))
     seeds = range(args.seed, args.seed + (args.runs or (1 if args.quick else 32)))
     models = {name: load_model(find_model(name)) for name in set(ROOMS)}
     states: Counter[str] = Counter()

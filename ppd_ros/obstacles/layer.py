@@ -108,7 +108,7 @@ class ObstacleLayer:
     def update(self, now: float, absent: np.ndarray) -> None:
         """After the tracker's. While an object is lost, its returns would pass for a thing's."""
         tracker, things = self._tracker, self.sight.things
-        seen = tracker.sound & ~tracker.jumping
+        seen = tracker.sound
         trusted = bool((seen | absent).all())
         scans = [
             (lidar, *lidar.waiting.popleft())
@@ -116,7 +116,7 @@ class ObstacleLayer:
             for _ in range(len(lidar.waiting))
         ]
         scans = [each for each in scans if each[0].owner == FIXED or seen[each[0].owner]]
-        if not trusted and self._trusted_since < math.inf:
+        if not trusted and self._trusted_since < math.inf and tracker.jumping.any():
             self.sight.distrust(now)
         self._trusted_since = min(self._trusted_since, now) if trusted else math.inf
         if trusted and scans:

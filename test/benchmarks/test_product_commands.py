@@ -24,3 +24,9 @@ def test_the_estimate_of_time_is_set_against_a_run(capsys):
     main(["console", "--quick", "estimate", "fleet"])
     worst = capsys.readouterr().out.splitlines()[-1].split("|")[4]
     assert 0 < float(worst.strip(" %")) < 50
+
+
+def test_a_run_among_boxes_and_walkers_touches_none(capsys):
+    main(["clutter", "--quick"])
+    table = capsys.readouterr().out
+    assert "| Every free place filled | 1 |" in table and table.count("least gap | 0, ") == 3

@@ -7,6 +7,7 @@ from plain_messages import grid
 from small_rooms import kind, model_of, scene_of
 from stage import Stage
 
+from ppd_ros.simulation.faults import Fault
 from ppd_ros.simulation.lidars import Box
 from ppd_ros.simulation.walkers import RADIUS, Walker
 
@@ -37,6 +38,13 @@ def test_a_box_that_is_put_down_in_the_way_is_driven_round(pair, room):
     stage.start()
     stage.ends("tidy")
     assert gaps(stage, IN_THE_WAY).min() > 0.03
+
+
+def test_a_tag_that_keeps_flipping_does_not_blind_the_room(pair):
+    flips = [Fault("flip", 1, start, 0.06) for start in np.arange(2.0, 20.0, 0.2)]
+    stage = Stage(pair, START, LIDARS, faults=flips, boxes=[Box(IN_THE_WAY, 3.0)])
+    stage.start(9.0)
+    assert stage.room.poses[0, 0] > 3.0 and gaps(stage, IN_THE_WAY).min() > 0.03
 
 
 def test_walls_and_objects_leave_no_ghosts(model, mess):
