@@ -26,7 +26,7 @@ def free_floor(
         for solid in (True, False)
     )
     closed, cut = things.union(zones), False
-    spots = shapely.points(poses[:, :2])
+    spots = shapely.points(np.nan_to_num(poses[:, :2]))
     near = shapely.dwithin(closed, spots, scene.reach + LOOSE) & np.isfinite(poses[:, 0])
     open_floor = scene.floor.difference(closed) if near.any() else scene.floor
     for index in np.flatnonzero(near):

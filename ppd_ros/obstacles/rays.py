@@ -65,9 +65,8 @@ class _Fan:
 @wp.func
 def _fan(f: wp.array[float]) -> _Fan:
     """An array of structs would take Warp longer to wrap than the kernels take to run."""
-    return _Fan(
-        wp.vec2(f[0], f[1]), f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9], f[10], f[11], f[12]
-    )
+    at = wp.vec2(f[0], f[1])
+    return _Fan(at, f[2], f[3], f[4], f[5], f[6], f[7], f[8], f[9], f[10], f[11], f[12])  # type: ignore[call-arg]
 
 
 @wp.func
