@@ -147,8 +147,8 @@ class Controller:
         labels = [choice.goal.label if pilot.chooses_layout else "" for choice in choices]
         self._reset([Progress(label) for label in labels])
         worst = bodies.misplacement(pilot.places.poses).max(axis=(1, 2))
-        for run, choice, excess in zip(self._progress, choices, worst, strict=True):
-            run.obstruction = choice.obstruction
+        self._name_the_left_over()
+        for run, excess in zip(self._progress, worst, strict=True):
             if excess <= 1:
                 run.end("tidy")
         self._dispatcher.begin(self._progress, self.effort)
@@ -175,6 +175,14 @@ class Controller:
         if self._steps % max(1, round(MATCH_EVERY / self._options.period)) == 0:
             alone = [run.phase == "tidying" and run.mode == "steering" for run in self._progress]
             self._pilot.reconsider(self._bodies.poses, np.array(alone) & ~self._bodies.waiting)
+            self._name_the_left_over()
+
+    def _name_the_left_over(self) -> None:
+        if any(choice.parking for choice in self.choices):
+            scene, pairs = self._model.scene, zip(self.choices, self.places, strict=True)
+            self.choices = [choice.rematched(scene, places) for choice, places in pairs]
+            for run, choice in zip(self._progress, self.choices, strict=True):
+                run.obstruction = choice.obstruction
 
     def _review(self, work: np.ndarray, misplacement: np.ndarray) -> np.ndarray:
         """Notes each run's progress, and acts on it. Returns the runs that M goes on driving."""

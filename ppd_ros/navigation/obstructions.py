@@ -28,7 +28,6 @@ class Vacancy(NamedTuple):
     kind: str
     pose: np.ndarray
     cause: str
-    object: str  # one that is left over for want of it
 
     def __str__(self) -> str:
         x, y, _ = self.pose
@@ -40,7 +39,13 @@ class Choice:
     goal: Goal
     taken: np.ndarray  # (objects,): the places that nobody is to go to
     vacancies: tuple[Vacancy, ...] = ()
-    left_over: tuple[str, ...] = ()  # the objects for which the goal has parking places instead
+    parking: tuple[int, ...] = ()  # the rows of the goal that are parking places instead
+    left_over: tuple[str, ...] = ()  # the objects that are bound for those
+
+    def rematched(self, scene: Scene, places: np.ndarray) -> Choice:
+        """For objects that have exchanged places, and are now bound for `places`."""
+        apart = cdist(self.goal.places[self.parking, :2], np.nan_to_num(places[:, :2], nan=1e9))
+        return replace(self, left_over=tuple(scene.names[k] for k in apart.argmin(axis=1)))
 
     @property
     def obstruction(self) -> str:
@@ -121,16 +126,16 @@ def _best_effort(scene: Scene, access: Access, filling: _Filling, poses: np.ndar
     for index in left:
         places[index] = _parking_place(scene, access, places, filled, index)
         filled[index] = True
-    short = {scene.types[index]: scene.names[index] for index in left}
+    short = {scene.types[index] for index in left}
     empty = []
     for row in np.flatnonzero(filling.unfilled & np.isfinite(goal.places[:, 0])):
         if (kind := scene.types[row]) in short:
             cover = filling.covers[row]
             cause = f"{cover} covers it" if cover else f"{access.cutters(kind)} cuts the way to it"
-            empty.append(Vacancy(kind.name, goal.places[row], cause, short[kind]))
+            empty.append(Vacancy(kind.name, goal.places[row], cause))
     names = tuple(scene.names[index] for index in left)
     settled = goal.settled & (filling.rows == np.arange(len(poses)))
-    return Choice(Goal(goal.label, places, settled), ~filled, tuple(empty), names)
+    return Choice(Goal(goal.label, places, settled), ~filled, tuple(empty), tuple(left), names)
 
 
 def _parking_place(

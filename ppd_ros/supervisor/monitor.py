@@ -54,9 +54,11 @@ class Monitor:
 
     def _vacancies(self) -> list[EmptyPlace]:
         assert self._supervisor.controller
+        scene, choice = self._supervisor.scene, self._supervisor.controller.choices[0]
+        parked = {scene.kinds[scene.names.index(name)]: name for name in choice.left_over}
         return [
-            EmptyPlace(kind, pose.round(4).tolist(), name, cause)
-            for kind, pose, cause, name in self._supervisor.controller.choices[0].vacancies
+            EmptyPlace(kind, pose.round(4).tolist(), parked[kind], cause)
+            for kind, pose, cause in choice.vacancies
         ]
 
     def _seconds_left(self, so_far: float = 0.0) -> float:

@@ -39,6 +39,9 @@ def test_every_place_that_a_pinned_chair_leaves_free_is_filled(model):
         assert filled(outcome)[free].sum() == min(free.sum(), 5), outcome.reason
         assert outcome.tidy == (free.sum() >= 5) and least_gap(SCENE, outcome.run.poses) > 0
         assert outcome.tidy or outcome.reason.count("chair_2 (pinned) covers it") == 2
+        for name in outcome.reason.partition("left over: ")[2].split():
+            parked = outcome.run.poses[-1, SCENE.names.index(name), :2]
+            assert np.linalg.norm(EXAMPLES[0, :, :2] - parked, axis=1).min() > 0.5
     assert not all(outcome.tidy for outcome in outcomes)
 
 

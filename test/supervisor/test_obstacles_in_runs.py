@@ -10,6 +10,7 @@ from stage import Stage
 from ppd_ros.simulation.faults import Fault
 from ppd_ros.simulation.lidars import Box
 from ppd_ros.simulation.walkers import RADIUS, Walker
+from ppd_ros.supervisor.monitor import Monitor
 
 LIDARS = {"scan_rate": 10.0}
 CHAIR = kind("chair", (0.45, 0.45), "diff")
@@ -58,7 +59,14 @@ def test_walls_and_objects_leave_no_ghosts(model, mess):
 def test_a_covered_place_is_named_and_the_other_is_filled(pair):
     stage = Stage(pair, START, LIDARS, boxes=[Box(ON_A_PLACE, 4.0)])
     stage.start()
+    (monitor := Monitor(stage.supervisor)).begin("run", {}, stage.room.time)
     stage.ends("blocked")
+    monitor.update(stage.supervisor.state, stage.room.time)
+    (empty,), parked = (
+        monitor.result.empty,
+        SCENE.names[np.abs(stage.room.poses - PLACES[1]).sum(1).argmax()],
+    )
+    assert (empty.place, empty.object, monitor.result.placed) == ([5, 1, 0], parked, 1)
     assert "chair at (5.0, 1.0) is empty: an obstacle at" in stage.supervisor.state.reason
     assert filled(stage) == [False, True] and gaps(stage, ON_A_PLACE).min() > 0.03
 
