@@ -19,6 +19,8 @@ COMMANDS = {  # the module, and what it prints
     "images": ("tables.images", "table 4: denoising and generating Fashion-MNIST"),
     "speed": ("speed", "the simulator, the control step and the commands, against their targets"),
     "rooms": ("product.rooms", "success on whole rooms, by the referee"),
+    "jobs": ("product.jobs", "changes of layout in hard rooms, with the rivals beside them"),
+    "planning": ("speed.planning", "the planner's CPU time and memory, and the rates of its clock"),
     "faults": ("product.faults", "the supervisor under faults, delays, people and drift"),
     "irsim": ("product.irsim_room", "the node on ir-sim's bases, lidars and pedestrians"),
     "clutter": ("product.clutter", "boxes that come and go, and walkers whom only lidars see"),

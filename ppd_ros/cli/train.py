@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from ppd_ros.cli.arguments import add_device, open_device, positive, seed
 from ppd_ros.errors import PpdError
+from ppd_ros.scene.text import listed
 
 if TYPE_CHECKING:
     from ppd_ros.scene.scene import Layouts, Scene
@@ -71,12 +72,15 @@ def run(args: argparse.Namespace) -> int:
         poster = args.recipe == "poster"
         model = teaching.poster_recipe() if poster else teaching.default_recipe(pretrained)
         save_model(replace(model, command=_command(args)), args.out)
-        check = teaching.closing_check(model)
+        check, changes = teaching.closing_check(model), teaching.changes(model)
+        late = time.monotonic() > until
     draw_curves(teaching.curves or {"The time ran out before any update": []}, curves)
     labels = f", labelled {', '.join(model.labels)}" if model.labels else ""
     examples = f"{len(layouts.ids)} examples" if len(layouts.ids) > 1 else "one example"
     print(f"Wrote {args.out} from {examples}{labels}, and its curves to {curves}.")
-    print(_summary(check))
+    print(_summary(check, late))
+    if changes:
+        print(*_changes(changes), sep="\n")
     return 0
 
 
@@ -99,8 +103,6 @@ def _examples(room: Path, file: Path | None) -> tuple[Scene, Layouts]:
 def _left_out(scene: Scene, layouts: Layouts) -> list[str]:
     import numpy as np
 
-    from ppd_ros.scene.text import listed
-
     found: dict[str, list[str]] = {}
     for name, missing in zip(layouts.ids, np.isnan(layouts.poses[..., 0]), strict=True):
         if missing.any():
@@ -122,10 +124,22 @@ def _command(args: argparse.Namespace) -> str:
     )
 
 
-def _summary(check: Check) -> str:
+def _changes(changes: dict[tuple[str, str], str]) -> list[str]:
+    verdicts: dict[str, list[str]] = {}
+    for (before, after), verdict in changes.items():
+        verdicts.setdefault(verdict, []).append(f"{before} to {after}")
+    passed = len(verdicts.pop("", []))
+    return [
+        f"Changes between labels: {passed} of {len(changes)} passed.",
+        *(f"{listed(pairs)}: {verdict}" for verdict, pairs in verdicts.items()),
+    ]
+
+
+def _summary(check: Check, late: bool) -> str:
     runs = len(check.outcomes)
     if not runs:
-        return "Not checked: the time ran out, or the room is too full to mess up."
+        why = "the time ran out" if late else "the room is too full to mess up"
+        return f"Messes were not checked: {why}."
     failure = next((outcome.reason for outcome in check.outcomes if outcome.reason), "")
     return (
         f"Check in simulation: {check.passed} of {runs} new messes ({check.passed / runs:.0%}) "

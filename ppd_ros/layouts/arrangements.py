@@ -13,10 +13,10 @@ from functools import cached_property
 import numpy as np
 from scipy.optimize import linear_sum_assignment, nnls
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from ppd_ros.layouts.examples import rows_for
+from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.poses import difference, sizes
 from ppd_ros.scene.scene import Layouts, Scene
 

@@ -9,8 +9,8 @@ import numpy as np
 import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components, dijkstra
-from scipy.spatial import KDTree
 
+from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.poses import relative
 from ppd_ros.scene.scene import Scene
 

@@ -8,7 +8,6 @@ from __future__ import annotations
 import numpy as np
 import torch
 import warp as wp
-from scipy.spatial import KDTree
 
 from ppd_ros.navigation.places import Places, can_turn
 from ppd_ros.navigation.roadmap import Graph, Roadmap, best_route, leg, room_at
@@ -16,6 +15,7 @@ from ppd_ros.physics.drives import planar, rotated
 from ppd_ros.physics.gaps import FAR, gap_to_all
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import LAYER, Body, Geometry, World
+from ppd_ros.scene.kd_tree import KDTree
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from scipy.spatial import KDTree
 
 from ppd_ros.navigation.problem import Kind, Problem
 from ppd_ros.navigation.roadmap import corner_rays
+from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.poses import rotated, wrap
 
 SPACING = 1.33  # widths between points, unless the places form a grid of their own

@@ -66,13 +66,14 @@ class Best:
 
 
 def plan(problem: Problem, seed: int, work: Work, give_up: float = GIVE_UP) -> Plan:
-    rng, cut_off, hopeless = np.random.default_rng(seed), {}, set[int]()
+    rng, cut_off, hopeless = np.random.default_rng(seed), dict[int, int | None](), set[int]()
     for attempt in itertools.count():
         effort, fineness = divmod(attempt, FINENESSES)
         if work.seconds > give_up or len(hopeless) == FINENESSES:
             break
         if fineness in hopeless:
             continue
+        cut_off[fineness] = None
         try:
             schedule = _schedule(problem, fineness, work)
             best, exhausted = _search(schedule, rng, 2**effort, give_up)
@@ -86,7 +87,7 @@ def plan(problem: Problem, seed: int, work: Work, give_up: float = GIVE_UP) -> P
         except MemoryError:  # one of the tables is full, whose sizes bound the memory
             exhausted = True
         hopeless |= {fineness} if exhausted else set()
-    body = cut_off[max(cut_off)] if cut_off.keys() >= set(range(min(attempt, FINENESSES))) else None
+    body = None if None in cut_off.values() else cut_off.get(len(cut_off) - 1)
     return Plan(None, min(work.seconds, give_up), body)
 
 

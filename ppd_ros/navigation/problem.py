@@ -114,6 +114,12 @@ class Problem:
         self.fixed = np.flatnonzero(~self.driven & (roles != ABSENT))
         self.site = self.site_with([], np.empty((0, 3)), [])
 
+    @classmethod
+    def of(cls, scene: Scene, poses: np.ndarray, places: np.ndarray, home: np.ndarray) -> Problem:
+        """For a room in which every object is driven, with poses in the scene's frame."""
+        middle = np.append(scene.bounds.mean(axis=0), 0.0)
+        return cls(scene, poses - middle, places - middle, np.full(len(poses), DRIVEN), home)
+
     def site_with(self, bodies: list[int], poses: np.ndarray, pads: list[float]) -> Any:
         """The site if `bodies` were fixed too, at `poses` and grown by `pads` [m]."""
         x, y, yaw = np.concatenate([self.starts.poses[self.fixed], poses]).T

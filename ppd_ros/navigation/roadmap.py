@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import torch
 import warp as wp
-from scipy.spatial import KDTree
 
 from ppd_ros.physics.drives import planar
 from ppd_ros.physics.gaps import FAR, cross, near, nearest_on_segment
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import DRIVEN, LAYER, Body, Geometry, World
+from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.poses import wrap
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})

@@ -21,6 +21,7 @@ wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 WINDOWS = (48, 96, 64, 32, 20, 12, 6, 32, 16, 8)  # samples in a stretch, pass by pass
 LEAST_GAIN = 0.02  # s
+SLIP = 0.0035  # m sideways in one stride, beyond which it is no arc that wheels could drive
 GAP_STEPS = 5  # in which a stride's gap to the walls is measured
 
 
@@ -95,7 +96,9 @@ def _curve(
             along = gear * (v * v * out + 2.0 * v * u * middle + u * u * back)
             yaw = curve[k - 1][2] + wrapped(wp.atan2(along[1], along[0]) - curve[k - 1][2], wp.tau)
         curve[k] = wp.vec3(point[0], point[1], yaw)
-        if wp.abs(yaw - curve[k - 1][2]) > 1.5 * WIDEST_TURN:
+        slip = rotated(point - planar(curve[k - 1]), -0.5 * (yaw + curve[k - 1][2]))[1]
+        slips = base.omni == 0 and wp.abs(slip) > SLIP
+        if slips or wp.abs(yaw - curve[k - 1][2]) > 1.5 * WIDEST_TURN:
             return False
     return wp.abs(curve[count][2] - last[2]) < 0.01
 

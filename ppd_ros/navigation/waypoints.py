@@ -6,13 +6,13 @@ import numpy as np
 import shapely
 import warp as wp
 from scipy.sparse import csgraph, csr_array
-from scipy.spatial import KDTree
 
 from ppd_ros.navigation.lattice import ON_LINE, Lattice, doors, fit_lattice
 from ppd_ros.navigation.problem import COMFORT, Ends, Kind, Problem
 from ppd_ros.navigation.roadmap import room_at
 from ppd_ros.physics.launch import launch, shared
 from ppd_ros.physics.world import Geometry, narrowest_lane
+from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.poses import rotated, wrap
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 from scipy.optimize import minimize
-from scipy.spatial import KDTree
 
 from ppd_ros.obstacles.scans import FIXED, Lidar, Mount
+from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.poses import compose, transform, wrap
 from ppd_ros.scene.scene import Scene
 

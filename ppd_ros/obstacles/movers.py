@@ -6,9 +6,9 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from ppd_ros.obstacles.marks import BORN, NONE, XY, Marks
+from ppd_ros.scene.kd_tree import KDTree
 
 REACH = 0.5  # m from a mover's middle within which returns are its own
 FEWEST = 2  # cells that must have been free

@@ -8,7 +8,8 @@ import numpy as np
 import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+
+from ppd_ros.scene.kd_tree import KDTree
 
 LINKED = 0.2  # m between marks of one thing; no base passes through less
 LONGEST = 0.9  # m; a longer thing is outlined in pieces, so that its hollows stay free

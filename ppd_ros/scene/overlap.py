@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import shapely
-from scipy.spatial import cKDTree
 
+from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.scene import Scene
 
 WALL = -1  # in place of a second object: a wall or an obstacle
@@ -128,6 +128,6 @@ def _near_pairs(
     halves = (bounds[:, 2:] - bounds[:, :2]) / 2 + radius[:, None] + max(limit, 0.0) / 2 + 1e-9
     span = 2 * halves.max()
     # A third coordinate keeps the samples out of each other's range.
-    tree = cKDTree(np.column_stack([centers, sample * 2 * span]), balanced_tree=False)
+    tree = KDTree(np.column_stack([centers, sample * 2 * span]))
     one, other = pairs = tree.query_pairs(span, p=np.inf, output_type="ndarray").T
     return pairs[:, (np.abs(centers[one] - centers[other]) <= halves[one] + halves[other]).all(1)]

@@ -21,7 +21,7 @@ from ppd_ros.navigation.signals import Signals
 from ppd_ros.navigation.timetable import Timetable
 from ppd_ros.navigation.work import Work
 from ppd_ros.physics.simulator import Simulator, State
-from ppd_ros.physics.world import DRIVEN, World
+from ppd_ros.physics.world import World
 from ppd_ros.scene.scene import Scene
 from ppd_ros.simulation.messes import messes
 from ppd_ros.training.course import tamed_step
@@ -70,9 +70,7 @@ class Journeys:
         if (starts == places).all() or (not stored and rng.random() < 0.5):
             ends = [messes(room.scene, places[None], seed)[0], places]
             starts, places = rng.permutation(ends) if stored else ends
-        middle = np.append(room.scene.bounds.mean(axis=0), 0.0)
-        roles, home = np.full(count, DRIVEN), np.zeros(count, bool)
-        problem = Problem(room.scene, starts - middle, places - middle, roles, home)
+        problem = Problem.of(room.scene, starts, places, np.zeros(count, bool))
         timetable = plan(problem, seed, Work(), LONGEST_SEARCH).timetable
         if not timetable:
             return None

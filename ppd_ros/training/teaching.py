@@ -27,7 +27,7 @@ from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.scene.overlap import first_overlap
 from ppd_ros.scene.scene import Layouts, Scene
 from ppd_ros.simulation.messes import messes
-from ppd_ros.training.checks import Check, check
+from ppd_ros.training.checks import Check, check, check_changes, gets_timetable
 from ppd_ros.training.course import Course
 from ppd_ros.training.poster import train_poster
 from ppd_ros.training.rooms import Q, Room, realistic_bases
@@ -41,6 +41,7 @@ LEARNING_RATE = 1.5e-3  # half of pretraining's, so that what it learned is kept
 BODIES = 300  # in one batch
 CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and most runs
 GOOD = 0.97  # share of runs that M and the shield must tidy with no timetable
+TIMETABLED = 0.5  # share of runs, above which steering is not tuned
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
 QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
 MESSED_BODIES, MESSES = 3200, (32, 200)  # that the destination learns q from; least and most messes
@@ -100,12 +101,16 @@ class Teaching:
         return replace(self._with_arrangements(pretrained), rules=self._rules())
 
     def default_recipe(self, pretrained: Path | nn.Module) -> Model:
-        """Tuned steering is kept only if it beats the pretrained on the same messes."""
-        best = self.destination_only(pretrained)
+        """Tuned steering is kept only if it beats the pretrained on the same messes.
+
+        Where most runs go by a timetable, steering has too little to do to be worth tuning.
+        """
+        best, starts = self.destination_only(pretrained), self._messes(self._checked_runs())
+        if time.monotonic() > self._stop or gets_timetable(best, starts).mean() > TIMETABLED:
+            return best
         network = copy.deepcopy(best.steering)
         network.to(self.device)
         trainer = Trainer(network, lambda: Course(self._rooms(), network, self._rng), self._rng, 6)
-        starts = self._messes(self._checked_runs())
         began = time.monotonic()
         record = self._check(best, starts, self._stop, QUICK)
         stop = self._stop - (time.monotonic() - began)  # each round ends with another such check
@@ -133,7 +138,19 @@ class Teaching:
     def closing_check(self, model: Model) -> Check:
         if time.monotonic() > self.until:
             return Check([], 0, 0)
-        return self._check(model, self._messes(self._checked_runs()), self.until, Options())
+        starts = self._messes(self._checked_runs())
+        slow = gets_timetable(model, starts).cumsum() > CHECKED_RUNS[0]  # each waits for a plan
+        return self._check(model, starts[~slow], self.until, Options())
+
+    def changes(self, model: Model) -> dict[tuple[str, str], str]:
+        """See `check_changes`. A model of the poster's recipe cannot be asked for a label."""
+        if isinstance(model.steering, PosterNetwork):
+            return {}
+        self.report("checking")
+        layouts = {
+            label: model.sample(self._whole[0], self._rng, label).places for label in model.labels
+        }
+        return check_changes(model, layouts, Options(seed=self.seed), self.until)
 
     def _with_arrangements(self, steering: nn.Module) -> Model:
         scene, known = self.scene, self._known

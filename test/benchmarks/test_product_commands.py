@@ -30,3 +30,11 @@ def test_a_run_among_boxes_and_walkers_touches_none(capsys):
     main(["clutter", "--quick"])
     table = capsys.readouterr().out
     assert "| Every free place filled | 1 |" in table and table.count("least gap | 0, ") == 3
+
+
+def test_a_hard_job_is_judged_and_its_planning_timed(shared, tmp_path, capsys):
+    common = ["--quick", "--work", str(tmp_path), "--referee", str(shared / "referee")]
+    main(["jobs", "--rows", "ours,zeroed", "--count", "1", *common])
+    assert capsys.readouterr().out.count("by_bay to by_depth") == 2
+    main(["planning", *common])
+    assert "Rates [s]: move" in capsys.readouterr().out
