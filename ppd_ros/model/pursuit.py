@@ -5,7 +5,7 @@ from __future__ import annotations
 import warp as wp
 
 from ppd_ros.model.guide import SPARE_DELAY, Aim, stoppable
-from ppd_ros.navigation.signals import REACHED, Board, along
+from ppd_ros.navigation.signals import Board, along
 from ppd_ros.navigation.tracks import change_time
 from ppd_ros.physics.drives import Base, planar, rotated
 from ppd_ros.physics.gaps import wrapped
@@ -14,6 +14,7 @@ from ppd_ros.physics.world import Body
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 SETTLING = 0.12  # s in which an error fades, beyond what the base's own lateness adds
+STILL = 0.02  # half widths from its track within which a waiting body is left alone
 FORESIGHT = 1.0  # s of its track that the network is shown
 ASKEW = 0.35  # rad off its heading at which a differential drive stands and turns
 
@@ -82,7 +83,7 @@ def pursue(base: Base, body: Body, board: Board, i: int, pose: wp.vec3, reaction
         error = wp.vec2(error[0], 0.0)
         command *= wp.max(1.0 - turn * turn / (ASKEW * ASKEW), 0.0)
     waits = at == board.cleared[i] and at + 1 < board.tracks.firsts[i + 1]
-    if not waits or wp.length(error) + body.reach * wp.abs(turn) > 4.0 * REACHED * body.half_width:
+    if not waits or wp.length(error) + body.reach * wp.abs(turn) > STILL * body.half_width:
         command += gain * wp.vec3(error[0], error[1], turn)
     aim = Aim()
     aim.timetabled = 1

@@ -142,9 +142,9 @@ class Waypoints:
             askew = float(wrap(pose[2] - self.lattice.angle, np.pi / 2))
             askew *= kind.slides and abs(askew) * kind.reach < leeway
             error = np.linalg.norm(self.points[point] - pose[:2]) + abs(askew) * kind.reach
-            error = min(error, max(0.0, gap - self.least) / 3)  # the rest is driven off at once
             roomy = max(self.least, gap - 1.5 * SAME * kind.width)
-            self.pads[point] = min(self.pads[point], min(roomy, _most_of(gap)) / 2 - error)
+            lasting = 0.0 if kind.slides else error  # one that slides drives it off at once
+            self.pads[point] = min(self.pads[point], min(roomy, _most_of(gap)) / 2 - lasting)
             wall_gap = _most_of(ends.fixed_gaps[body]) - error
             self.wall_gaps[point] = min(self.wall_gaps[point], wall_gap)
             stops[body] = point, pose[2] - askew
