@@ -1,5 +1,7 @@
 """Scenes made in code, and models for them with the shipped steering."""
 
+from dataclasses import replace
+
 import numpy as np
 import shapely
 
@@ -16,6 +18,12 @@ def kind(name, size, drive="omni", reverse=0.5, symmetry=1):
     """A disc if `size` is a radius, a box if it is a length and a width."""
     part = Part(np.zeros((1, 2)), size) if np.isscalar(size) else Part(box(*size))
     return ObjectType(name, Footprint((part,)), drive, 0.5, 1.2, 1.0, 3.0, reverse, symmetry)
+
+
+def car(radius=0.75, reverse=0.5):
+    """0.55 by 0.3 m, with its rear axle 0.12 m from its tail."""
+    footprint = Footprint((Part(box(0.55, 0.3) + np.array([0.155, 0])),))
+    return replace(kind("car", 1, "car", reverse), footprint=footprint, min_turning_radius=radius)
 
 
 def scene_of(*kinds, floor=None, response=None):

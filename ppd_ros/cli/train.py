@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,6 +62,8 @@ def run(args: argparse.Namespace) -> int:
     from ppd_ros.model.file import save_model
     from ppd_ros.training.teaching import Teaching
 
+    for line in _out_of_reach(scene, layouts):
+        print(line, flush=True)
     device = open_device(args.device)
     with tqdm(unit=" updates", disable=None) as bar:
 
@@ -111,6 +114,19 @@ def _left_out(scene: Scene, layouts: Layouts) -> list[str]:
     return lines[:MOST_LISTED] + ["Other layouts leave objects out too."] * (
         len(lines) > MOST_LISTED
     )
+
+
+def _out_of_reach(scene: Scene, layouts: Layouts) -> Iterator[str]:
+    """It looks at the first example of each label."""
+    from ppd_ros.navigation.parkable import unreachable
+
+    for first in map(layouts.labels.index, dict.fromkeys(layouts.labels)):
+        for car in unreachable(scene, layouts.poses[first]) if scene.cars.any() else ():
+            x, y, _ = layouts.poses[first, car]
+            yield (
+                f"No way was found for {scene.names[car]} into its place at ({x:.2f}, {y:.2f}) in "
+                f"layout {layouts.ids[first]}: it has too little room to pass or to steer."
+            )
 
 
 def _command(args: argparse.Namespace) -> str:

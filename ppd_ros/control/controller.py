@@ -48,7 +48,7 @@ CHANGED = 0.01  # m/s or rad/s by which the shield must change a command for it 
 class Options:
     period: float = 0.05  # s
     shield: bool = True
-    recovery: bool = True  # whether a run may get a timetable
+    recovery: bool = True  # whether a run may get a timetable; one with a car always may
     patient: bool = True  # otherwise a run ends as blocked at its first stall
     gain_error: float = 0.0  # share by which bases may differ from the scene's gains
     delay_error: float = 0.0  # s by which a command may act later than predicted
@@ -79,9 +79,8 @@ class Controller:
         self._paces = (tolerances(bodies.scene) / bodies.scene.top_speeds)[:, [0, 2]]  # s each
         self._trim = tolerances(bodies.scene)[:, 1:] / (SPARE_DELAY + reaction)
         workers = ThreadPoolExecutor(1, "planner") if options.background else None
-        self._dispatcher = Dispatcher(
-            bodies, self._pilot, workers, options.seed, plans=options.recovery
-        )
+        plans = options.recovery or bool(model.scene.cars.any())
+        self._dispatcher = Dispatcher(bodies, self._pilot, workers, options.seed, plans=plans)
         self._drives = Drives(world.types, bodies.scene.responses * runs)
         self._shield = Shield(world, Allowance(period, options.gain_error, options.delay_error))
         self._rng = np.random.default_rng(options.seed)
@@ -220,16 +219,22 @@ class Controller:
             keep_off = bodies.world.reach[: bodies.count].numpy() + options.people_distance
             shares = shaping.caution(sensed.poses[0], keep_off, sensed.people[0])
             wanted[0, : bodies.count] *= shares[:, None]
+        if bodies.scene.cars.any():
+            eased = self._drives.ease(wanted.reshape(-1, 3), bodies.velocities, options.period)
+            wanted = eased.reshape(wanted.shape)
         if sensed.caps is not None:
             wanted[:, : bodies.count] = shaping.capped(wanted[:, : bodies.count], sensed.caps)
         least = options.least_speed, options.least_turn_rate
-        return shaping.out_of_dead_band(wanted, least, misplacement, self._trim)
+        return shaping.out_of_dead_band(wanted, least, misplacement, self._trim, bodies.scene.cars)
 
     def _guard(self, wanted: np.ndarray) -> np.ndarray:
         bodies, safe = self._bodies, wanted
         if self._options.shield:
             commands = bodies.world.tensor(wanted.reshape(-1, 3))
             clearances = self._clearances(bodies.poses, self._pilot.places)
+            if bodies.scene.cars.any():
+                passed = self._pilot.signals.passed
+                clearances = self._clearances.with_working_room(clearances, passed)
             state = bodies.poses, bodies.velocities
             safe = bodies.by_run(self._shield(*state, commands, bodies.uncertainty, clearances))
         moving = (np.abs(wanted) > CHANGED).any(axis=2)

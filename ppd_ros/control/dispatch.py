@@ -53,6 +53,7 @@ class Dispatcher:
             bodies, pilot = self._bodies, self._pilot
             away = bodies.misplacement(pilot.places.poses).max(axis=2) > 1
             congested = needs_order(pilot.roadmap, bodies.poses, pilot.places, away)
+            congested |= (away & bodies.scene.cars).any(axis=1)
             for run in np.flatnonzero(going & congested).tolist():
                 self._ask(run)
 

@@ -92,6 +92,11 @@ class Pilot:
         self.places, self._taken = self.places.reordered(order), self._taken[order]
 
     def commands(self, state: State, aims: Aims, clock: torch.Tensor) -> torch.Tensor:
+        """A car goes only by a timetable, and stands until it has one."""
+        standing = self.roadmap.world.cars & ~self.signals.timetabled
+        return self._commands(state, aims, clock).masked_fill(standing[:, None], 0.0)
+
+    def _commands(self, state: State, aims: Aims, clock: torch.Tensor) -> torch.Tensor:
         timetabled = self.signals.timetabled
         if not self.signals.timetables:
             return self._alone(state, aims, clock)

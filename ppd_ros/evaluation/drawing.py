@@ -97,7 +97,7 @@ class Objects:
                     for ring in shapely.get_rings(piece):
                         fill = face if ring.equals(piece.exterior) else (*to_rgb(FLOOR), 1.0)
                         layers.append((high, members, shapely.get_coordinates(ring), fill, edge))
-            if kind.symmetry or kind.drive == "diff":
+            if kind.symmetry or kind.drive != "omni":
                 high, arrow = heading_arrow(levels)
                 layers.append((high, members, arrow, (1.0, 1.0, 1.0, 0.95), (0.0, 0.0, 0.0, 0.0)))
         self._layers = sorted(layers, key=lambda layer: layer[0])

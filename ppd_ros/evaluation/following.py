@@ -117,7 +117,7 @@ class _Batch:
         actual = _over_horizon(_body_steps(np.nan_to_num(motion.sensed)))
         crawl = np.minimum(CRAWL, CRAWL_SHARE * np.tile(self._scene.top_speeds, (self._count, 1)))
         used = (self._asked > crawl) & (self._seen & self._free)[..., None]
-        used[:, np.tile(self._scene.each("drive") == "diff", self._count), 1] = False
+        used[:, np.tile(self._scene.each("drive") != "omni", self._count), 1] = False
         values = np.tile(USUAL, (count, 1))
         evidence = Evidence(np.zeros((count, len(USUAL), len(USUAL))), np.zeros_like(values))
         least = np.hypot(np.hypot(np.sqrt(2) * motion.noise, LEAST_ERROR), self._wander)

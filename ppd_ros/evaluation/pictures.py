@@ -100,7 +100,9 @@ def _draw_type(axes: Axes, scene: Scene, kind: ObjectType) -> None:
     axes.locator_params(nbins=4)
     Objects(axes, {kind: np.array([0])}, scene).place(np.zeros((1, 3)))
     axes.plot(0, 0, "+", color=INK, zorder=4)
-    _title(axes, f"{len(scene.groups[kind])} × {kind.name}\n{kind.drive}, {kind.max_speed:g} m/s")
+    drive = f"{kind.drive}, {kind.max_speed:g} m/s"
+    drive += f", radius {kind.min_turning_radius:g} m" * (kind.drive == "car")
+    _title(axes, f"{len(scene.groups[kind])} × {kind.name}\n{drive}")
 
 
 def _legend(figure: Figure, scene: Scene) -> None:

@@ -32,7 +32,7 @@ def plan_of(scene: Scene) -> dict[str, Any]:
 
 def _type(kind: ObjectType, color: str) -> dict[str, Any]:
     levels = levels_of(kind.footprint)
-    faces = kind.symmetry or kind.drive == "diff"
+    faces = kind.symmetry or kind.drive != "omni"
     return {
         "name": kind.name,
         "color": color,

@@ -14,7 +14,7 @@ from ppd_ros.navigation.places import Places
 from ppd_ros.navigation.roadmap import Graph, Roadmap
 from ppd_ros.navigation.signals import Board, Signals, is_timetabled
 from ppd_ros.physics.contacts import Contact
-from ppd_ros.physics.drives import Base
+from ppd_ros.physics.drives import Base, is_car
 from ppd_ros.physics.gaps import WALL, cross
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.simulator import State
@@ -102,6 +102,8 @@ def _add_orbits(
     demands_out[i] = _demand(g.bases[i], g.bodies[i], aim, slots[i], counts[i])
     if aim.timetabled == 1:
         demands_out[i] = wp.min(3.0 * (aim.need - aim.barred), wp.max(1.0 - 1.5 * aim.astray, 0.0))
+    if is_car(g.bases[i]):  # the network has not been taught cars, and makes them overshoot
+        demands_out[i] = 0.0
     downhill = aim.direction - aim.slope
     turn = aim.turn
     if g.bases[i].omni == 0 and aim.docking == 0.0:  # it can only go downhill by facing that way

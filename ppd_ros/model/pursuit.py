@@ -7,7 +7,7 @@ import warp as wp
 from ppd_ros.model.guide import SPARE_DELAY, Aim, stoppable
 from ppd_ros.navigation.signals import Board, along
 from ppd_ros.navigation.tracks import change_time
-from ppd_ros.physics.drives import Base, planar, rotated
+from ppd_ros.physics.drives import Base, is_car, planar, rotated
 from ppd_ros.physics.gaps import wrapped
 from ppd_ros.physics.world import Body
 
@@ -17,6 +17,8 @@ SETTLING = 0.12  # s in which an error fades, beyond what the base's own latenes
 STILL = 0.02  # half widths from its track within which a waiting body is left alone
 FORESIGHT = 1.0  # s of its track that the network is shown
 ASKEW = 0.35  # rad off its heading at which a differential drive stands and turns
+CLOSING, DAMPING = 0.25, 0.85  # turning radii in which a slow car's error fades, and ζ
+PARKED = 0.2  # tolerances from its stop within which a car stands, and does not saw to and fro
 
 
 @wp.func
@@ -57,6 +59,15 @@ def _point_ahead(board: Board, i: int, to_go: float) -> wp.vec2:
 
 
 @wp.func
+def _steer(base: Base, command: wp.vec3, aside: float, turn: float, settling: float) -> wp.vec3:
+    """A car's errors fade over a distance L, in either gear: ω += v e_y / L² + 2 ζ |v| e_θ / L."""
+    speed = wp.abs(command[0])
+    over = wp.max(CLOSING * base.min_turning_radius, speed * settling)
+    inward = wp.clamp(wp.sign(command[0]) * aside / (2.0 * DAMPING * over), -ASKEW, ASKEW)
+    return command + wp.vec3(0.0, 0.0, 2.0 * DAMPING * speed / over * (turn + inward))
+
+
+@wp.func
 def pursue(base: Base, body: Body, board: Board, i: int, pose: wp.vec3, reaction: float) -> Aim:
     """The track's own velocity, and a pull back onto it."""
     at, late = board.at[i], 0.5 * reaction + base.lag
@@ -76,7 +87,11 @@ def pursue(base: Base, body: Body, board: Board, i: int, pose: wp.vec3, reaction
         command = pace * _preview(board, i, done, wp.min(run_out, pace * (2.0 * late + 0.1)))
     error, gain = rotated(planar(due - pose), -pose[2]), 1.0 / (SETTLING + 1.2 * late)
     turn = wrapped(due[2] - pose[2], wp.tau)
-    if base.omni == 0:
+    aside = error[1]
+    if is_car(base):  # it can only be pulled along its axis, and only to where it stops
+        short = at == board.cleared[i] and wp.abs(error[0]) > PARKED * body.tolerance
+        error = wp.vec2(error[0] * float(short), 0.0)
+    elif base.omni == 0:
         ahead = wp.max(2.2 * wp.abs(command[0]) / gain, 0.6 * body.half_width)
         rolling = wp.clamp(8.0 * command[0] / base.max_speed, -1.0, 1.0)
         turn += wp.atan(error[1] / ahead) * rolling * wp.min(run_out / 0.2, 1.0)
@@ -84,7 +99,9 @@ def pursue(base: Base, body: Body, board: Board, i: int, pose: wp.vec3, reaction
         command *= wp.max(1.0 - turn * turn / (ASKEW * ASKEW), 0.0)
     waits = at == board.cleared[i] and at + 1 < board.tracks.firsts[i + 1]
     if not waits or wp.length(error) + body.reach * wp.abs(turn) > STILL * body.half_width:
-        command += gain * wp.vec3(error[0], error[1], turn)
+        command += gain * wp.vec3(error[0], error[1], wp.where(is_car(base), 0.0, turn))
+    if is_car(base):
+        command = _steer(base, command, aside, turn, 1.6 / gain)
     aim = Aim()
     aim.timetabled = 1
     aim.command = command / wp.max(1.0, wp.abs(command[2]) / base.max_turn_rate)

@@ -8,6 +8,8 @@ import warp as wp
 
 from ppd_ros.navigation.graph import Graph, Move, PoseGraph
 from ppd_ros.navigation.strides import Stride, between_segments, meet
+from ppd_ros.physics.drives import is_car, planar
+from ppd_ros.physics.frames import placed
 from ppd_ros.physics.gaps import FAR, nearest_on_segment
 from ppd_ros.physics.world import Geometry
 
@@ -15,6 +17,7 @@ wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 HEADWAY = 0.1  # s between one body leaving a spot and the next coming to it
 MOST_CONFLICTS = 16_000_000  # that are remembered; then all are forgotten
+ROUGH_TESTS = 40  # pairs of circles that take as long to test as one pair of strides
 
 
 @wp.struct
@@ -38,18 +41,63 @@ class Conflicts:
 
 @wp.func
 def _may_meet(c: Conflicts, stride: Stride, move: Move) -> bool:
-    """A straight move covers the same floor as one long stride, which is quick to rule out."""
+    """A move covers no more floor than one long stride, which is quick to rule out."""
     if move.start == move.end or move.strides == 1:
         return True
     whole = c.graph.strides[move.first_stride]
     whole.last = c.graph.strides[move.first_stride + move.strides - 1].last
+    whole.pad += move.bow
     c.counts[1] += wp.int64(1)
     return meet(c.g, stride, whole)
 
 
 @wp.func
+def _is_cars(c: Conflicts, move: Move) -> bool:
+    return is_car(c.g.bases[c.graph.strides[move.first_stride].body])
+
+
+@wp.func
+def _circle(g: Geometry, body: int) -> wp.vec3:
+    """One that holds its footprint, in its own frame."""
+    first, radius = g.parts[g.bodies[body].first_part], float(0.0)
+    for k in range(g.bodies[body].first_part, g.bodies[body].end_part):
+        radius = wp.max(radius, wp.length(g.parts[k].center - first.center) + g.parts[k].bound)
+    return wp.vec3(first.center[0], first.center[1], radius)
+
+
+@wp.func
+def _swept_circle(circle: wp.vec3, stride: Stride) -> wp.vec3:
+    first, last = placed(stride.first, planar(circle)), placed(stride.last, planar(circle))
+    middle = 0.5 * (first + last)
+    return wp.vec3(middle[0], middle[1], circle[2] + stride.pad + 0.5 * wp.length(last - first))
+
+
+@wp.func
+def _rough_overlap(c: Conflicts, one: Move, other: Move) -> wp.vec2:
+    """As `_overlap`, by circles. It errs toward waiting, which the timetable mostly takes out."""
+    pace, other_pace = one.duration / float(one.strides), other.duration / float(other.strides)
+    earliest, latest = float(FAR), float(-FAR)
+    own = _circle(c.g, c.graph.strides[one.first_stride].body)
+    theirs = _circle(c.g, c.graph.strides[other.first_stride].body)
+    for b in range(other.strides):
+        there = _swept_circle(theirs, c.graph.strides[other.first_stride + b])
+        apart = planar(there) - nearest_on_segment(planar(there), one.start, one.end)
+        if wp.length(apart) > there[2] + one.reach:
+            continue
+        for a in range(one.strides):
+            here = _swept_circle(own, c.graph.strides[one.first_stride + a])
+            if wp.length_sq(planar(here - there)) < (here[2] + there[2]) * (here[2] + there[2]):
+                earliest = wp.min(earliest, float(a) * pace - float(b + 1) * other_pace)
+                latest = wp.max(latest, float(a + 1) * pace - float(b) * other_pace)
+    c.counts[1] += wp.int64(1 + one.strides * other.strides // ROUGH_TESTS)
+    return wp.vec2(earliest, latest)
+
+
+@wp.func
 def _overlap(c: Conflicts, one: Move, other: Move) -> wp.vec2:
     """The range of head starts [s] of `one` with which they meet. It is empty if they never do."""
+    if one.duration * other.duration > 0.0 and (_is_cars(c, one) or _is_cars(c, other)):
+        return _rough_overlap(c, one, other)  # they have too many moves to test each pair exactly
     pace, other_pace = one.duration / float(one.strides), other.duration / float(other.strides)
     earliest, latest, tests = float(FAR), float(-FAR), int(0)
     if other.strides == 1 and not _may_meet(c, c.graph.strides[other.first_stride], one):

@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse import csgraph, csr_array
 
+from ppd_ros.navigation.car_moves import find_car_moves
 from ppd_ros.navigation.manoeuvres import manoeuvre
 from ppd_ros.navigation.moves import Moves, find_moves
 from ppd_ros.navigation.problem import Problem
 from ppd_ros.navigation.waypoints import Waypoints
 from ppd_ros.navigation.work import Work
+from ppd_ros.scene.poses import wrap
 
 MOST_ROUNDS = 6
+BIARC_WORK = 4  # straight moves that take as long to make and check as one of a car's
 
 
 class CutOff(Exception):
@@ -25,11 +30,13 @@ class CutOff(Exception):
 def connect(waypoints: Waypoints, work: Work) -> Moves:
     """The moves between `waypoints`, on which every body can reach a place of its own."""
     for _ in range(MOST_ROUNDS):
-        moves = find_moves(waypoints)
-        work.steps["move"] += len(moves.sources)
+        moves = find_car_moves(waypoints) if waypoints.kind.steers else find_moves(waypoints)
+        work.steps["move"] += len(moves.sources) * (BIARC_WORK if waypoints.kind.steers else 1)
         stranded = _stranded(waypoints.problem, moves)
         if not stranded:
             return moves
+        if waypoints.kind.steers and _turn_round(waypoints, moves, *stranded[0], work):
+            continue
         for stop, (body, to_go, backward) in _gaps(waypoints, moves, stranded).items():
             if not manoeuvre(waypoints, waypoints.problem.site, stop, to_go, backward, work):
                 raise CutOff(body)
@@ -83,6 +90,22 @@ def _stranded(problem: Problem, moves: Moves) -> list[tuple[int, int]]:
     return result
 
 
+def _turn_round(waypoints: Waypoints, moves: Moves, body: int, place: int, work: Work) -> bool:
+    """Adds a turn in many points, if a car can get on the way to its place, but facing wrongly."""
+    ahead = _reached(moves.matrix, moves.starts[body])
+    behind = _reached(moves.matrix.T, moves.places[place])
+    both = np.intersect1d(moves.points[ahead], moves.points[behind])
+    if len(both) < 3:
+        return False
+    spots = waypoints.points[both]
+    apart = np.linalg.norm(spots - spots.mean(axis=0), axis=1)
+    point = int(both[np.lexsort([apart, -waypoints.room(spots)[:, 2].round(2)])[0]])
+    firsts, lasts = (moves.poses[each & (moves.points == point), 2] for each in (ahead, behind))
+    first, last = min(product(firsts, lasts), key=lambda pair: abs(wrap(pair[1] - pair[0])))
+    site, to_go = waypoints.problem.site, waypoints.to_go(np.array([point]))
+    return manoeuvre(waypoints, site, (point, first), to_go, False, work, facing=last)
+
+
 def _gaps(
     waypoints: Waypoints, moves: Moves, stranded: list[tuple[int, int]]
 ) -> dict[tuple[int, float], tuple[int, np.ndarray, bool]]:
@@ -91,7 +114,12 @@ def _gaps(
     turns, headings = (
         np.bincount(p, minlength=len(waypoints.points)) for p in (turning, moves.points)
     )
-    roomy = np.flatnonzero(waypoints.roomy & ((turns == headings) | (headings == 1)))
+    turnable = (turns == headings) | (headings == 1)
+    if waypoints.kind.steers:  # most of the point's headings lie on one stretch of floor
+        labels = csgraph.connected_components(moves.matrix, connection="strong")[1]
+        joined = np.bincount(labels)[labels] > headings[moves.points]
+        turnable = np.bincount(moves.points, joined, len(headings)) > 0.7 * headings
+    roomy = np.flatnonzero(waypoints.roomy & turnable)
     if not len(roomy):
         raise CutOff(stranded[0][0])
     found = {}

@@ -8,11 +8,12 @@ import numpy as np
 import warp as wp
 from scipy.sparse import csgraph, csr_array
 
+from ppd_ros.navigation.biarcs import bow_of, on_biarc
 from ppd_ros.navigation.connecting import connect
 from ppd_ros.navigation.strides import WIDEST_TURN, Stride, stride_of
 from ppd_ros.navigation.waypoints import Waypoints
 from ppd_ros.navigation.work import Work
-from ppd_ros.physics.drives import planar
+from ppd_ros.physics.drives import is_car, planar
 from ppd_ros.physics.launch import launch, records, shared
 from ppd_ros.physics.world import Geometry
 
@@ -36,6 +37,7 @@ class Move:
     start: wp.vec2
     end: wp.vec2
     reach: float  # m from the line between those, within which it stays
+    bow: float  # m by which a car on its biarc strays from the hull of its two ends
 
 
 @wp.struct
@@ -61,11 +63,18 @@ def _cut(
     pose, step = poses_in[move.source], motions_in[k] / float(move.strides)
     move.start = planar(pose)
     move.end = planar(pose + motions_in[k])
+    curved = is_car(g.bases[bodies_in[k]])
+    if curved:
+        move.bow = bow_of(pose, motions_in[k], g.bodies[bodies_in[k]].reach)
     for part in range(move.strides):
         before = pose + step * float(part)
-        stride = stride_of(g, bodies_in[k], before, before + step, pads_in[k])
+        after = before + step
+        if curved:
+            before = on_biarc(pose, motions_in[k], float(part) / float(move.strides))
+            after = on_biarc(pose, motions_in[k], float(part + 1) / float(move.strides))
+        stride = stride_of(g, bodies_in[k], before, after, pads_in[k])
         graph.strides[move.first_stride + part] = stride
-        move.reach = g.bodies[stride.body].reach + stride.pad
+        move.reach = g.bodies[stride.body].reach + stride.pad + move.bow
     graph.moves[k] = move
 
 

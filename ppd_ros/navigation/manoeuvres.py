@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from ppd_ros.navigation.car_moves import car_steps
 from ppd_ros.navigation.heap import Heap, new_heap, pop, push
 from ppd_ros.navigation.problem import COMFORT
 from ppd_ros.navigation.strides import Site, can_move
 from ppd_ros.navigation.waypoints import Waypoints
 from ppd_ros.navigation.work import Work
-from ppd_ros.physics.drives import planar, rotated
-from ppd_ros.physics.gaps import FAR, near
+from ppd_ros.physics.drives import is_car, planar, rotated
+from ppd_ros.physics.gaps import FAR, cross, near
 from ppd_ros.physics.launch import Routine, shared
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
@@ -23,6 +24,7 @@ MOST_STATES = 60_000  # at the coarsest
 SNUG_CELL = 0.15  # of the usual size
 GREED = 2.0  # the weight of the way still to go
 CHANGE_COST, SNUG_COST = 1.5, 3.0  # in steps: for a change of motion, and for passing closely
+CUSP_COST = 6.0  # in steps, for a car's change of gear
 
 
 @wp.struct
@@ -33,6 +35,7 @@ class Manoeuvre:
     cell: wp.vec3  # poses within one of these count as the same
     gap: float  # m to keep
     comfort: float  # m to keep where it can
+    facing: wp.vec2  # the way that a car which turns round is to end up; else zero
     sight: float  # m within which it looks at waypoints
     tree: wp.uint64  # over the waypoints
     waypoints: wp.array[wp.vec3]  # x, y, and the distance from there to the nearest aim
@@ -82,9 +85,18 @@ def _look(m: Manoeuvre, point: wp.vec2) -> tuple[float, int]:
 
 
 @wp.func
+def _turn_to_go(m: Manoeuvre, pose: wp.vec3) -> float:
+    left = rotated(m.facing, -pose[2])
+    return wp.where(m.facing == wp.vec2(), 0.0, wp.abs(wp.atan2(left[1], left[0])))
+
+
+@wp.func
 def _has_arrived(site: Site, m: Manoeuvre, pose: wp.vec3) -> bool:
     """Whether it can turn freely here, and drive straight on to an aim."""
     distance, k = _look(m, planar(pose))
+    if wp.length_sq(m.facing) > 0.0:
+        aside = wp.abs(cross(m.facing, planar(pose - m.start)))
+        return _turn_to_go(m, pose) < m.cell[2] and aside < 2.0 * m.cell[0]
     if distance > m.sight or m.waypoints[wp.max(k, 0)][2] > 0.0:
         return False
     if not can_move(site, m.body, pose, pose + wp.vec3(0.0, 0.0, wp.tau), m.gap):
@@ -113,8 +125,10 @@ def _search(site: Site, m: Manoeuvre, states: States, heap: Heap) -> None:
             after = pose + wp.vec3(shift[0], shift[1], m.steps[k][2])
             if not _is_new(site, m, states, after, False):
                 continue
-            cost = wp.where(m.steps[k][2] == 0.0, 1.0, 0.4)
+            cost = wp.where(planar(m.steps[k]) == wp.vec2(), 0.4, 1.0)
             cost += wp.where(k == states.steps[state], 0.0, CHANGE_COST)
+            cusp = state > 0 and m.steps[k][0] * m.steps[wp.max(states.steps[state], 0)][0] < 0.0
+            cost += wp.where(cusp and is_car(site.g.bases[m.body]), CUSP_COST, 0.0)
             if not can_move(site, m.body, pose, after, m.comfort):
                 if not can_move(site, m.body, pose, after, m.gap):
                     continue
@@ -125,6 +139,7 @@ def _search(site: Site, m: Manoeuvre, states: States, heap: Heap) -> None:
             states.parents[count] = state
             states.steps[count] = k
             distance, _ = _look(m, planar(after))
+            distance += 2.0 * site.g.bases[m.body].min_turning_radius * _turn_to_go(m, after)
             waiting = push(heap, waiting, states.costs[count] + GREED * distance, count)
             count += 1
     states.result[1] = count
@@ -138,10 +153,12 @@ def manoeuvre(
     backward: bool,
     work: Work,
     share: float = 1.0,
+    facing: float | None = None,
 ) -> bool:
     """Adds a way from a point and heading to `waypoints`, if it finds one in a `share` of its time.
 
     It ends near a waypoint whose distance `to_go` [m] is 0. A `backward` way is driven to `stop`.
+    A car that is to end up `facing` another way [rad] ends in line with `stop`.
     """
     (point, heading), kind, scale = stop, waypoints.kind, 0.5**waypoints.fineness
     step, turn = STEP * kind.width * scale, TURN * scale
@@ -149,6 +166,9 @@ def manoeuvre(
     sides = np.arange(8) / 4 if kind.slides else np.arange(1 + reverses) + backward
     steps = [(step * np.cos(side), step * np.sin(side), 0) for side in sides * np.pi]
     steps += [(0, 0, turn), (0, 0, -turn)] * bool(kind.period)
+    if kind.steers:
+        steps = car_steps(kind, step, turn, backward).tolist()
+        turn, step = abs(steps[0][2]), abs(steps[2][0])
     points = waypoints.points[: len(to_go)]
     corners = np.column_stack([points, np.zeros(len(points))]).astype(np.float32)
     tree = wp.Bvh(shared(corners, wp.vec3), shared(corners, wp.vec3))
@@ -159,6 +179,7 @@ def manoeuvre(
         wp.vec3(step / 2, step / 2, turn),
     )
     m.gap, m.sight, m.tree = float(waypoints.wall_gaps[point]), 1.4 * waypoints.spacing, tree.id
+    m.facing = wp.vec2() if facing is None else wp.vec2(np.cos(facing), np.sin(facing))
     m.comfort = max(m.gap, COMFORT * kind.width)
     known = np.column_stack([points, to_go.clip(max=FAR)])
     m.waypoints = shared(known.astype(np.float32), wp.vec3)
@@ -172,11 +193,12 @@ def manoeuvre(
     )
     result[0] = taken[0] = -1
     Routine(_search, site, m, states, new_heap(size))()
-    way, state, following = [], result[0], -1
+    way, state, following, poses = list[int](), result[0], -1, states.poses.numpy()
     while state >= 0:
-        way += [state] * int(taken[state] != following or state == 0)
+        bent = kind.steers and way and abs(poses[state, 2] - poses[way[-1], 2]) > np.pi / 2
+        way += [state] * int(taken[state] != following or state == 0 or bool(bent))
         state, following = parents[state] if state else -1, taken[state]
     work.steps["manoeuvre"] += int(result[1])
     if way:
-        waypoints.add_chain(point, states.poses.numpy()[way[::-1]].astype(float))
+        waypoints.add_chain(point, poses[way[::-1]].astype(float))
     return bool(way)

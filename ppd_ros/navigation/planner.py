@@ -30,6 +30,7 @@ BUDGET = ((50, 200), (0.75, 2.2))  # bodies, and the s until which a schedule fo
 WORTH = 0.025  # of a schedule's length: bettering it for longer would not pay
 TIGHTENING = 0.1  # s beyond those, since a schedule's first pass gains most
 FULL = 0.6  # share of the nodes under the places, from which priorities seldom find an order
+CAR_PATIENCE = 6.0  # budgets for the priorities, since the joint search does poorly with cars
 WIDTH = 24  # of the first beam
 
 
@@ -118,7 +119,8 @@ def _search(
     work, (matched, depths) = graph.work, match_by_depth(schedule)
     schedule.take_only([nodes[0] for nodes in graph.places.values()])
     if effort > 1 or schedule.taken[graph.rests[:-1]].astype(bool).mean() < FULL:
-        until = min(work.seconds + 1.5 * effort * best.until, give_up)
+        patience = CAR_PATIENCE if graph.problem.scene.cars.any() else 1.5
+        until = min(work.seconds + patience * effort * best.until, give_up)
         for order, places in itertools.islice(orders(schedule, matched, depths, rng), 12 * effort):
             began = work.seconds
             if not Prioritiser(schedule, places, until).fill(order):

@@ -46,9 +46,15 @@ class Kind:
     def slides(self) -> bool:
         return self.type.drive == "omni"
 
+    @property
+    def steers(self) -> bool:
+        return self.type.drive == "car"
+
     @cached_property
     def shape_period(self) -> float:
         """The least turn [rad] of whole quarters that leaves its footprint the same; 0 for any."""
+        if self.steers:  # its heading shapes its moves, whatever its footprint
+            return 2 * np.pi
         corners = [part.vertices for part in self.type.footprint.parts]
 
         def repeats(turn: float) -> bool:
@@ -162,5 +168,5 @@ class Problem:
 def _build(kind: ObjectType) -> object:
     """Equal for types that move alike."""
     parts = tuple((p.vertices.tobytes(), p.radius, p.heights) for p in kind.footprint.parts)
-    limits = kind.max_speed, kind.max_reverse_speed, kind.max_turn_rate
+    limits = kind.max_speed, kind.max_reverse_speed, kind.max_turn_rate, kind.min_turning_radius
     return parts, kind.drive, kind.symmetry, limits

@@ -10,7 +10,7 @@ import warp as wp
 
 from ppd_ros.navigation.timetable import Dependency, Timetable
 from ppd_ros.navigation.tracks import SAMPLE, Sample, Samples, Tracks, change_time, twist_of
-from ppd_ros.physics.drives import Base, planar, rotated
+from ppd_ros.physics.drives import Base, is_car, planar, rotated
 from ppd_ros.physics.gaps import wrapped
 from ppd_ros.physics.launch import launch, record_type
 from ppd_ros.physics.world import Body, Geometry, World
@@ -63,6 +63,16 @@ def along(base: Base, body: Body, tracks: Tracks, k: int, pose: wp.vec3) -> wp.v
     return wp.vec2(done, wp.length(stride))
 
 
+@wp.func
+def _steering_pace(base: Base, body: Body, before: wp.vec4, after: wp.vec4) -> float:
+    """A car stops to change gear. If its wheels take a time T to steer, it drifts v Δω T² / 24."""
+    change = wp.abs(after[2] - before[2])
+    time = change / base.max_turn_accel
+    drift = wp.abs(before[0]) * change * time * time / 24.0  # at top speed; it goes with pace⁴
+    allowed = 2.0 * REACHED * body.half_width
+    return wp.where(before[0] * after[0] > 0.0, wp.pow(allowed / wp.max(drift, allowed), 0.25), 0.0)
+
+
 @wp.kernel
 def _lay_legs(g: Geometry, board: Board, at_in: wp.array[int]) -> None:
     i = wp.tid()
@@ -75,6 +85,8 @@ def _lay_legs(g: Geometry, board: Board, at_in: wp.array[int]) -> None:
         time = 0.5 * (twist[3] + after[3])
         pace = wp.sqrt(time / wp.max(change_time(base, twist, after), time))
         board.legs[k + 1].pace = wp.where(wp.dot(ways[0], ways[1]) < CORNER, 0.0, pace)
+        if is_car(base):
+            board.legs[k + 1].pace = _steering_pace(base, g.bodies[i], twist, after)
         to_go += twist[3]
         board.legs[k] = Leg(twist, 0.0, to_go)
         after = twist
@@ -143,6 +155,11 @@ class Signals:
             times = self._rows["time"][coming[coming < self._firsts[1:][span]]]
             result[run] = timetable.length - float(times.min(initial=timetable.length))
         return result
+
+    @property
+    def passed(self) -> torch.Tensor:
+        """How many samples of its track each body has left behind."""
+        return wp.to_torch(self.board.at) - wp.to_torch(self.board.tracks.firsts)[:-1]
 
     def remaining(self, body: int) -> np.ndarray:
         """The points (samples, 2) of a body's track that lie ahead of it."""

@@ -9,11 +9,12 @@ from __future__ import annotations
 import numpy as np
 import warp as wp
 
+from ppd_ros.navigation.biarcs import can_steer
 from ppd_ros.navigation.problem import COMFORT, Problem
 from ppd_ros.navigation.strides import WIDEST_TURN, Site, is_free, meet, stride_of
 from ppd_ros.navigation.tracks import Samples, Tracks, change_time, stride_at, twist_of
 from ppd_ros.navigation.work import Work
-from ppd_ros.physics.drives import Base, planar, rotated
+from ppd_ros.physics.drives import Base, is_car, planar, rotated
 from ppd_ros.physics.gaps import wrapped
 from ppd_ros.physics.launch import Routine, shared
 
@@ -99,6 +100,9 @@ def _curve(
         slip = rotated(point - planar(curve[k - 1]), -0.5 * (yaw + curve[k - 1][2]))[1]
         slips = base.omni == 0 and wp.abs(slip) > SLIP
         if slips or wp.abs(yaw - curve[k - 1][2]) > 1.5 * WIDEST_TURN:
+            return False
+        step = curve[k] - curve[k - 1]
+        if is_car(base) and not can_steer(base, wp.length(planar(step)) + 1.0e-4, step[2]):
             return False
     return wp.abs(curve[count][2] - last[2]) < 0.01
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
+from ppd_ros.navigation.biarcs import on_biarcs
 from ppd_ros.navigation.problem import Kind
 from ppd_ros.navigation.schedule import Path, Schedule
 from ppd_ros.navigation.strides import Stride, stride_of
@@ -120,6 +121,8 @@ def _sample(schedule: Schedule, body: int, kind: Kind, path: Path, place: int) -
     rows = np.zeros(len(move) + 1, SAMPLE)
     origins = start + np.cumsum(motions, axis=0) - motions
     rows["pose"] = np.vstack([start, origins[move] + share[:, None] * motions[move]])
+    if kind.steers:
+        rows["pose"][1:] = on_biarcs(origins[move], motions[move], share)
     rows["time"][1:] = departures[move] + share * durations[move]
     rows["pad"], rows["body"] = pads[np.append(0, move)], body
     return rows

@@ -134,6 +134,8 @@ class Waypoints:
         for body in kind.members.tolist():
             pose, gap = ends.poses[body], float(ends.gaps[body])
             leeway = max(snap, min(SAME * kind.width, (gap - self.least) / 3))
+            if kind.steers:  # it could not make up the difference
+                leeway = min(leeway, kind.type.position_tolerance / 5)
             apart = np.linalg.norm(self.points - pose[:2], axis=1)
             if apart.min(initial=np.inf) < leeway:
                 point = int(apart.argmin())
@@ -144,8 +146,8 @@ class Waypoints:
             error = np.linalg.norm(self.points[point] - pose[:2]) + abs(askew) * kind.reach
             roomy = max(self.least, gap - 1.5 * SAME * kind.width)
             lasting = 0.0 if kind.slides else error  # one that slides drives it off at once
-            self.pads[point] = min(self.pads[point], min(roomy, _most_of(gap)) / 2 - lasting)
-            wall_gap = _most_of(ends.fixed_gaps[body]) - error
+            self.pads[point] = min(self.pads[point], min(roomy, self._most_of(gap)) / 2 - lasting)
+            wall_gap = self._most_of(ends.fixed_gaps[body]) - error
             self.wall_gaps[point] = min(self.wall_gaps[point], wall_gap)
             stops[body] = point, pose[2] - askew
             self.headings.append(stops[body])
@@ -153,6 +155,8 @@ class Waypoints:
 
     def _add_doors(self) -> None:
         kind = self.kind
+        if kind.steers and not self.fineness:  # their lanes would double a car's first graph
+            return
         for middle, direction in doors(self.problem, kind, self.lattice, 2 * self.pad):
             point, heading = self._add(middle[None], self.pad, self.least), direction
             heading -= narrowest_lane(kind.type)[1]
@@ -209,6 +213,8 @@ class Waypoints:
             kept[second] &= not kept[first]
         self._add(found[kept[len(self.points) :], :2], self.pad, self.least)
 
-
-def _most_of(gap: float) -> float:
-    return gap - (1 - TIGHT_SHARE) * abs(gap)
+    def _most_of(self, gap: float) -> float:
+        most, clearance = gap - (1 - TIGHT_SHARE) * abs(gap), self.problem.clearance
+        if self.kind.steers and gap > clearance:  # it could not wriggle past where the shield bars
+            return max(most, (gap + clearance) / 2)
+        return most

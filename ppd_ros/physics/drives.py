@@ -14,6 +14,8 @@ import warp as wp
 from ppd_ros.physics.launch import launch, records
 from ppd_ros.scene.scene import ObjectType, Response
 
+LEAST_CHANGE = 0.05  # of its top speed that a car is asked to gain at once, so that it sets off
+
 
 @wp.struct
 class Base:
@@ -25,6 +27,7 @@ class Base:
     max_turn_accel: float
     gain: wp.vec3
     lag: float
+    min_turning_radius: float  # 0 unless it is a car
 
 
 def base_records(
@@ -37,6 +40,7 @@ def base_records(
         omni=[kind.drive == "omni" for kind in types],
         gain=[response.gain for response in responses],
         lag=[response.lag for response in responses],
+        min_turning_radius=[kind.min_turning_radius for kind in types],
         **{limit: [getattr(kind, limit) for kind in types] for limit in limits},
     )
 
@@ -60,11 +64,39 @@ def capped(v: wp.vec3, planar_limit: float, turn_limit: float) -> wp.vec3:
 
 
 @wp.func
+def is_car(base: Base) -> bool:
+    return base.min_turning_radius > 0.0
+
+
+@wp.func
+def steered(base: Base, v: wp.vec3) -> wp.vec3:
+    """`v` with no more turn than its speed gives at full lock: |ω| ≤ |v| / R."""
+    if not is_car(base):
+        return v
+    most = wp.abs(v[0]) / base.min_turning_radius
+    return wp.vec3(v[0], v[1], wp.clamp(v[2], -most, most))
+
+
+@wp.func
+def eased(base: Base, velocity: wp.vec3, command: wp.vec3, period: float) -> wp.vec3:
+    """A car's `command` on the same arc, at a speed that it can follow from its `velocity`.
+
+    Otherwise its turn rate would get there before its speed, and it would leave that arc.
+    """
+    change = wp.max(base.max_accel * (period + base.lag), LEAST_CHANGE * base.max_speed)
+    now = velocity[0] / base.gain[0]
+    speed = wp.clamp(command[0], now - change, now + change)
+    if speed * command[0] <= 0.0 or (now * command[0] < 0.0 and wp.abs(now) > 0.2 * change):
+        return wp.vec3()  # it stops before it changes gear
+    return command * (speed / command[0])
+
+
+@wp.func
 def limited(base: Base, command: wp.vec3) -> wp.vec3:
     """The nearest thing to `command` that the base may be asked for."""
     forward = wp.max(command[0], -base.max_reverse_speed)
     wanted = wp.vec3(forward, command[1] * float(base.omni), command[2])
-    return capped(wanted, base.max_speed, base.max_turn_rate)
+    return steered(base, capped(wanted, base.max_speed, base.max_turn_rate))
 
 
 @wp.func
@@ -73,7 +105,8 @@ def respond(base: Base, velocity: wp.vec3, command: wp.vec3, dt: float) -> wp.ve
     target = wp.cw_mul(limited(base, command), base.gain)
     change = (target - velocity) * (1.0 - wp.exp(-dt / wp.max(base.lag, 1.0e-6)))
     dt_or_tiny = wp.max(dt, 1.0e-9)
-    return velocity + capped(change, base.max_accel * dt_or_tiny, base.max_turn_accel * dt_or_tiny)
+    possible = capped(change, base.max_accel * dt_or_tiny, base.max_turn_accel * dt_or_tiny)
+    return steered(base, velocity + possible)
 
 
 @wp.func
@@ -108,6 +141,18 @@ def limit(
     commands_out[i] = limited(bases[i], commands_in[i])
 
 
+@wp.kernel(enable_backward=False)
+def ease(
+    bases: wp.array[Base],
+    period: float,
+    velocities_in: wp.array[wp.vec3],
+    commands: wp.array[wp.vec3],
+) -> None:
+    i = wp.tid()
+    if is_car(bases[i]):
+        commands[i] = limited(bases[i], eased(bases[i], velocities_in[i], commands[i], period))
+
+
 class Drives:
     """Bases on their own, with nothing to bump into, for NumPy arrays (objects, 3)."""
 
@@ -134,6 +179,12 @@ class Drives:
         """`commands`, cut to what each base may be asked for."""
         result = torch.empty(len(commands), 3)
         launch(limit, len(commands), self._bases, _single(commands), result)
+        return result.numpy().astype(float)
+
+    def ease(self, commands: np.ndarray, velocities: torch.Tensor, period: float) -> np.ndarray:
+        """`commands`, with each car's `eased`."""
+        result = _single(commands)
+        launch(ease, len(commands), self._bases, period, velocities, result)
         return result.numpy().astype(float)
 
 

@@ -100,6 +100,7 @@ class World:
         self.walls = [walls_of(room.floor) - middles[room] for room in self.rooms]
 
         self.omni = self.tensor([kind.drive == "omni" for kind in self.types], torch.bool)
+        self.cars = self.tensor(np.concatenate([scene.cars for scene in scenes]), torch.bool)
         self.reach = self.tensor(np.concatenate([scene.reach for scene in self.scenes]))
         self.top_speeds = self.tensor(np.concatenate([scene.top_speeds for scene in self.scenes]))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -10,6 +11,7 @@ from geometry_msgs.msg import Twist, TwistStamped
 from rclpy.node import Node
 from rclpy.publisher import Publisher, PublisherEventCallbacks
 
+from ppd_ros.ros.ackermann import ACKERMANN, ackermann_type, as_ackermann
 from ppd_ros.supervisor.parameters import BaseSettings
 
 TYPES = {"Twist": Twist, "TwistStamped": TwistStamped}
@@ -23,7 +25,7 @@ class BaseLink:
     def __init__(self, node: Node, settings: BaseSettings) -> None:
         self._node, self._automatic = node, settings.type == "auto"
         self.type = "TwistStamped" if self._automatic else settings.type
-        self._publisher = self._advertise(settings.topic)
+        self._wheelbase, self._publisher = settings.wheelbase, self._advertise(settings.topic)
         self.topic: str = self._publisher.topic_name
         self.problem = f"nothing subscribes to {self.topic}"
         self.subscribers: list[Any] = []
@@ -39,7 +41,10 @@ class BaseLink:
             for subscriber in self._node.get_subscriptions_info_by_topic(self.topic)
             if not subscriber.node_name.startswith(ONLOOKERS)
         ]
-        types = {each.topic_type.removeprefix("geometry_msgs/msg/") for each in self.subscribers}
+        types = {
+            re.sub("^(geometry|ackermann)_msgs/msg/", "", each.topic_type)
+            for each in self.subscribers
+        }
         if self._automatic and len(types) == 1 and types <= TYPES.keys() - {self.type}:
             (self.type,) = types
             # DDS allows a process only one type for a topic, so the old publisher goes first.
@@ -58,12 +63,14 @@ class BaseLink:
             self.problem = ""
 
     def send(self, command: Sequence[float], stamp: Any) -> Twist | TwistStamped:
-        message = twist = TYPES[self.type]()
+        """Returns the command as it is recorded, which is always a twist."""
+        message = twist = TYPES.get(self.type, TwistStamped)()
         if isinstance(message, TwistStamped):
             message.header.stamp, message.header.frame_id = stamp, BODY_FRAME
             twist = message.twist
         twist.linear.x, twist.linear.y, twist.angular.z = command
-        self._publisher.publish(message)
+        steered = self.type == ACKERMANN
+        self._publisher.publish(as_ackermann(message, self._wheelbase) if steered else message)
         return message
 
     def close(self) -> None:
@@ -73,7 +80,8 @@ class BaseLink:
         """Reliable suits best-effort subscribers too. Only the newest command is worth keeping."""
         # The executor would hold on to event handlers, and through them to a closed publisher.
         no_events = PublisherEventCallbacks(use_default_callbacks=False)
-        return self._node.create_publisher(TYPES[self.type], topic, 1, event_callbacks=no_events)
+        kind = ackermann_type() if self.type == ACKERMANN else TYPES[self.type]
+        return self._node.create_publisher(kind, topic, 1, event_callbacks=no_events)
 
 
 class BaseLinks:

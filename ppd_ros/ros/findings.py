@@ -103,7 +103,8 @@ def nudge_findings(
         return
     if dead := [axis for axis, move in moves.items() if np.isnan(move).any()]:
         fix = "check that the base is on and enabled, and that the type's `drive` is right"
-        yield Finding(ERROR, f"it does not move when told to go {' or '.join(dead)}", fix)
+        told = " or ".join(axis if axis == "turn" else f"go {axis}" for axis in dead)
+        yield Finding(ERROR, f"it does not move when told to {told}", fix)
         return
     reverse = "reverse it in the base's driver"
     if moves["turn"][2] < 0:

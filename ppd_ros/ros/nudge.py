@@ -20,6 +20,7 @@ from ppd_ros.supervisor.parameters import Parameters
 SPEED = 0.06  # m/s of any point of any footprint, unless the dead band is wider
 TRAVEL = 0.04  # m that a base is told to go, unless something is seen to go that far first
 SHOWS = 0.015  # m; less counts as not having moved
+STEERS = 0.3  # share of the turn that a car was asked for; less counts as not having steered
 SETTLE, AVERAGE = 0.6, 0.4  # s to come to rest, and the last part of that to average poses over
 
 
@@ -48,6 +49,12 @@ class Nudger:
         commands = {"forward": (speed, 0.0, 0.0), "turn": (0.0, 0.0, turn_rate)}
         if kind.drive == "omni":
             commands["left"] = (0.0, speed, 0.0)
+        if kind.drive == "car":  # it turns only while it rolls
+            commands["turn"] = (
+                speed,
+                0.0,
+                min(speed / kind.min_turning_radius, kind.max_turn_rate),
+            )
         self._await_guard()
         moves, mover, before = {}, None, self._resting_poses()
         for axis, command in commands.items():
@@ -59,7 +66,10 @@ class Nudger:
                 break
             step = difference(after[index], before[index])
             step[:2] = rotated(step[:2], -before[index, 2])
-            moves[axis], before = step if moved[index] > SHOWS else step * np.nan, after
+            shows = moved[index] > SHOWS
+            if command[0] and command[2]:  # a car may roll, and yet not steer
+                shows &= abs(step[2]) > STEERS * command[2] / command[0] * np.hypot(*step[:2])
+            moves[axis], before = step if shows else step * np.nan, after
         heading = self._parameters.sources[index].marker_offset[2]
         return nudge_findings(scene.names[index], moves, mover, heading)
 

@@ -11,11 +11,12 @@ from ppd_ros.physics.world import World
 LEAST = 0.003  # m, whatever the scene says; rounding must not end in a touch
 WORKING_ROOM = 0.005  # m beyond the clearance without which a body could not move at all
 ENTERING = 0.3  # m from a place, beyond its straight approach
+SETTING_OFF = 14  # samples of a track, which are about two widths
 
 
 class Clearances:
     def __init__(self, world: World, usual: float, start: State) -> None:
-        self._usual, self._start = max(usual, LEAST), start.poses
+        self._usual, self._start, self._cars = max(usual, LEAST), start.poses, world.cars
         self._start_gaps, self._leaving = start.gaps.amin(dim=1), 2 * world.reach
 
     def __call__(self, poses: torch.Tensor, places: Places) -> torch.Tensor:
@@ -26,6 +27,14 @@ class Clearances:
             self._near(poses - self._start, self._leaving, self._start_gaps),
             self._near(poses - places.poses, entering, places.gaps),
         )
+
+    def with_working_room(self, clearances: torch.Tensor, passed: torch.Tensor) -> torch.Tensor:
+        """A car that has `passed` the first samples of its track keeps a little more.
+
+        If it is held up, it then has that much in which to set off on a new track.
+        """
+        under_way = self._cars & (passed > SETTING_OFF) & (clearances >= self._usual)
+        return clearances + WORKING_ROOM * under_way
 
     def _tight(self, gaps: torch.Tensor) -> torch.Tensor:
         return gaps < self._usual + WORKING_ROOM

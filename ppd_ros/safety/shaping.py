@@ -28,15 +28,21 @@ def capped(commands: np.ndarray, caps: np.ndarray) -> np.ndarray:
 
 
 def out_of_dead_band(
-    commands: np.ndarray, least: tuple[float, float], misplacement: np.ndarray, trim: np.ndarray
+    commands: np.ndarray,
+    least: tuple[float, float],
+    misplacement: np.ndarray,
+    trim: np.ndarray,
+    cars: np.ndarray,
 ) -> np.ndarray:
     """Raises or drops speeds and turn rates below the `least` at which a base moves.
 
     `trim` (objects, 2) is the most that the guide asks for an error of one tolerance. A parked
-    object moves only for more than its own error explains, such as making way.
+    object moves only for more than its own error explains, such as making way. A car keeps its
+    arc, since its turn rate comes from its speed.
     """
     speeds = sizes(commands)
     parked = np.maximum(least, PARKED * trim) * np.greater(least, 0)
     floor = np.where(misplacement > PARKED, np.multiply(WAKING, least), parked)
     scale = (speeds >= floor) * np.maximum(1, least / (speeds + 1e-12))
+    scale[..., cars, 1] = scale[..., cars, 0]
     return commands * scale[..., [0, 0, 1]]

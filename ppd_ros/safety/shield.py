@@ -13,7 +13,7 @@ import torch
 import warp as wp
 
 from ppd_ros.physics.contacts import BodyTree
-from ppd_ros.physics.drives import limited
+from ppd_ros.physics.drives import eased, is_car, limited
 from ppd_ros.physics.frames import ROOM, Frame, origin_of, turned_back
 from ppd_ros.physics.gaps import WALL, cross, may_meet, near, separation, witness_of
 from ppd_ros.physics.launch import launch
@@ -213,7 +213,11 @@ def _shield(
     if count > MOST_FENCES:
         return
     for attempt in range(5):
-        if attempt == 1:
+        if attempt > 0 and is_car(base):  # it slows on its arc, since it cannot slide back to it
+            slowest = eased(base, velocities_in[i], 0.1 * command, limits.period)
+            halfway = wp.lerp(command, slowest, wp.where(attempt < 4, 0.5, 1.0))
+            command = wp.where(wp.abs(slowest[0]) < wp.abs(command[0]), halfway, 0.8 * command)
+        elif attempt == 1:
             command = _slide(g, limits, i, fences[i], count, velocities_in[i], command)
         elif attempt > 1:
             command *= 0.5

@@ -22,7 +22,7 @@ class ObjectType:
 
     name: str
     footprint: Footprint
-    drive: Literal["omni", "diff"]
+    drive: Literal["omni", "diff", "car"]
     max_speed: float  # m/s
     max_turn_rate: float  # rad/s
     max_accel: float  # m/s²
@@ -31,6 +31,7 @@ class ObjectType:
     symmetry: int = 1  # headings that look the same per turn; 0 for any
     position_tolerance: float = 0.05  # m
     yaw_tolerance: float = math.radians(5.0)  # rad
+    min_turning_radius: float = 0.0  # m, at the origin; 0 for a base that turns on the spot
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,11 @@ class Scene:
     def top_speeds(self) -> np.ndarray:
         """(objects, 3) [m/s, m/s, rad/s]: the limit on each axis of a velocity."""
         return np.column_stack([self.each(f"max_{n}") for n in ("speed", "speed", "turn_rate")])
+
+    @cached_property
+    def cars(self) -> np.ndarray:
+        """Which objects cannot turn on the spot."""
+        return self.each("min_turning_radius") > 0
 
     @property
     def bounds(self) -> np.ndarray:

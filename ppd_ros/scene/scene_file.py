@@ -42,6 +42,7 @@ TOLERANCES = {
     "position": Quantity("m", 0.001, 2.0, SMALL_UNITS),
     "yaw": Quantity("rad (5 degrees are 0.087)", 0.001, 0.99, "degrees"),
 }
+TURNING_RADIUS = Quantity("m", 0.05, 15.0, SMALL_UNITS)
 CLEARANCE = Quantity("m", 0.0, 2.0, SMALL_UNITS)
 GAIN = Quantity("", 0.1, 10.0, "a percentage")
 DURATION = Quantity("s", 0.0, 2.0, "milliseconds")
@@ -172,14 +173,22 @@ def _objects(objects: Entry, types: Entry) -> dict[str, ObjectType]:
 
 def _type(name: str, entry: Entry) -> ObjectType:
     fields = entry.fields(
-        ("footprint", "drive", *LIMITS), ("symmetry", "max_reverse_speed", "tolerance")
+        ("footprint", "drive", *LIMITS),
+        ("symmetry", "max_reverse_speed", "min_turning_radius", "tolerance"),
     )
     values: dict[str, Any] = {key: fields[key].number(LIMITS[key]) for key in LIMITS}
-    values["drive"] = fields["drive"].choice(("omni", "diff"))
+    values["drive"] = fields["drive"].choice(("omni", "diff", "car"))
+    if "min_turning_radius" in fields:
+        if values["drive"] != "car":
+            raise fields["min_turning_radius"].error("only a type with `drive: car` can have this")
+        values["min_turning_radius"] = fields["min_turning_radius"].number(TURNING_RADIUS)
+    elif values["drive"] == "car":
+        raise entry.error("a car needs min_turning_radius, in m at the middle of its rear axle")
     values["max_reverse_speed"] = values["max_speed"]
     if "max_reverse_speed" in fields:
         if values["drive"] == "omni":
-            raise fields["max_reverse_speed"].error("only a type with `drive: diff` can have this")
+            only = "only a type with `drive: diff` or `drive: car` can have this"
+            raise fields["max_reverse_speed"].error(only)
         up_to_forward = Quantity("m/s (max_speed)", 0.0, values["max_speed"])
         values["max_reverse_speed"] = fields["max_reverse_speed"].number(up_to_forward)
     if "symmetry" in fields:

@@ -71,7 +71,7 @@ _TYPE = """\
   {name}:
     # About the base's origin: `box: [length, width]`, `circle: radius` or `polygon: [[x, y], ...]`.
     footprint: {{box: [0.5, 0.5]}}  # CHECK
-    drive: diff  # CHECK: omni if it can also move sideways
+    drive: diff  # CHECK: omni if it can also move sideways, car if it steers
     symmetry: 1  # headings that look the same: 1 for a chair, 2 for a table, 0 for any
     max_speed: 0.2
     max_turn_rate: 0.6

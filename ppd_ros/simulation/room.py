@@ -52,7 +52,7 @@ class SimulatedRoom:
         self._rng = np.random.default_rng(settings.seed)
         gains = 1 + settings.gain_error * self._rng.uniform(-1, 1, poses.shape)
         responses = [Response(tuple(gain), lag=settings.motor_lag) for gain in gains.tolist()]
-        self._drives = Drives(scene.types, responses)
+        self._drives, self._cars = Drives(scene.types, responses), scene.cars
         self._sensors = Sensors(len(poses), settings, self._rng)
         self._lidars = Lidars(scene, settings, self._rng) if settings.scan_rate else None
         self._in_flight: deque[tuple[float, int, tuple[float, float, float]]] = deque()
@@ -69,7 +69,7 @@ class SimulatedRoom:
         forward, left, turn = command
         if math.hypot(forward, left) < self.settings.least_speed:
             forward = left = 0.0
-        if abs(turn) < self.settings.least_turn_rate:
+        if abs(turn) < self.settings.least_turn_rate and not self._cars[index]:
             turn = 0.0
         arrival = self.time + self.settings.command_delay
         self._in_flight.append((arrival, index, (forward, left, turn)))

@@ -60,7 +60,10 @@ class BaseSettings:
     type: str = setting(
         "auto",
         "The commands' message type; auto takes the one that the base subscribes to.",
-        choices=("auto", "Twist", "TwistStamped"),
+        choices=("auto", "Twist", "TwistStamped", "AckermannDriveStamped"),
+    )
+    wheelbase: float = setting(
+        0.0, "A car's, in m. AckermannDriveStamped needs it for the steering angle.", (0.0, 10.0)
     )
 
     def __post_init__(self) -> None:
@@ -90,6 +93,8 @@ def read_parameters(values: Mapping[str, Any], names: Sequence[str]) -> Paramete
     for name in names:
         sources.append(read_settings(source, values, f"objects.{name}.source.").for_object(name))
         own = read_settings(base, values, f"objects.{name}.base.")
+        if own.type == "AckermannDriveStamped" and not own.wheelbase:
+            raise PpdError(f"{name} has base.type {own.type}, which needs base.wheelbase [m]")
         bases.append(dataclasses.replace(own, topic=own.topic.replace("{object}", name)))
         if (owner := owners.setdefault(bases[-1].topic, name)) != name:
             raise PpdError(

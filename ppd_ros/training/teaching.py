@@ -127,6 +127,8 @@ class Teaching:
         return best
 
     def poster_recipe(self) -> Model:
+        if self.scene.cars.any():
+            raise PpdError("the poster recipe cannot drive cars; use the default recipe")
         network = PosterNetwork(self.scene).to(self.device)
         model = self._with_arrangements(network)
         losses = train_poster(self.scene, self._whole, network, self._rng)

@@ -44,3 +44,22 @@ def test_the_gain_is_given(ppd, tmp_path, speed, distance, localiser_error, top_
     (path := tmp_path / "scene.yaml").write_text(text.replace("speed: 0.2", f"speed: {top_speed}"))
     ppd("calibrate", record(tmp_path / "bag", drive(speed, distance, localiser_error, 0)), path)
     assert read_scene(path).responses[0].gain == pytest.approx((GAIN, 1, 1), abs=0.025)
+
+
+def test_a_cars_gains_are_given(ppd, tmp_path):
+    """It weaves out and back, and steers less than it is told."""
+    text = starter_scene(Seen("map", {"a": (1, 1, 0)}))
+    path = tmp_path / "scene.yaml"
+    path.write_text(text.replace("drive: diff", "min_turning_radius: 0.4\n    drive: car"))
+    speeds = np.concatenate([np.pad(np.full(200, speed), 30) for speed in (0.2, -0.2, 0.2)])
+    curvatures = 2 * np.sin(np.arange(len(speeds)) / 30)
+    commands = speeds[:, None] * np.column_stack([1 + 0 * speeds, 0 * speeds, curvatures])
+    rng, messages, pose, velocity = np.random.default_rng(0), [], np.ones(3), np.zeros(3)
+    for index, command in enumerate(commands):
+        time, sensed = EPOCH + index * STEP, pose + rng.normal(size=3) * [0.002, 0.002, 0.005]
+        messages.append((time, "/a/cmd_vel", twist_message(command)))
+        messages.append((time, "/a/pose", pose_message(time, sensed)))
+        velocity += ([GAIN, 0, 0.85] * commands[index - DELAY] - velocity) * -np.expm1(-STEP / LAG)
+        pose += STEP * velocity[[0, 0, 2]] * [np.cos(pose[2]), np.sin(pose[2]), 1]
+    ppd("calibrate", record(tmp_path / "bag", messages), path)
+    assert read_scene(path).responses[0].gain == pytest.approx((GAIN, 1, 0.85), abs=0.025)

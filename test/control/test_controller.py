@@ -35,7 +35,9 @@ def assert_at(poses, places):
     assert np.abs(wrap((poses - places)[:, 2])).max() < np.radians(5)
 
 
-@pytest.mark.parametrize("room", ["dining", "fleet", "classroom", "doorway", "hall", "kitchen"])
+@pytest.mark.parametrize(
+    "room", ["dining", "fleet", "classroom", "doorway", "hall", "kitchen", "pitlane"]
+)
 def test_each_shipped_model_tidies_new_messes_without_contact(room, models, rooms):
     model = load_model(models / f"{room}.safetensors")
     examples = read_layouts(rooms / room / "layouts.csv", model.scene).poses

@@ -27,7 +27,8 @@ FLOOR = shapely.box(0, 0, 4, 4).difference(shapely.Polygon([(3, 3), (3.6, 3.1), 
 
 def kind(parts, drive="omni", reverse=0.5):
     thing = small_rooms.kind("thing", 1.0, drive, reverse)
-    return replace(thing, footprint=Footprint(parts), max_turn_rate=1.0)
+    radius = 0.6 * (drive == "car")
+    return replace(thing, footprint=Footprint(parts), max_turn_rate=1.0, min_turning_radius=radius)
 
 
 scene_of = partial(small_rooms.scene_of, floor=FLOOR)
@@ -104,7 +105,7 @@ def test_a_distant_origin_costs_no_accuracy():
     assert state.gaps.min().item() == pytest.approx(0.05, abs=1e-5)
 
 
-@pytest.mark.parametrize("drive", ["omni", "diff"])
+@pytest.mark.parametrize("drive", ["omni", "diff", "car"])
 @pytest.mark.parametrize("seed", range(4))
 def test_every_gradient_agrees_with_finite_differences(drive, seed):
     """Bodies overlap and commands saturate, so that every branch of D carries a gradient."""
@@ -129,6 +130,18 @@ def test_every_gradient_agrees_with_finite_differences(drive, seed):
         nudges = 3e-4 * torch.eye(inputs.numel()).reshape(-1, *inputs.shape)
         expected = [(loss(inputs + h)[0] - loss(inputs - h)[0]) / 6e-4 for h in nudges]
     np.testing.assert_allclose(gradient.flatten(), expected, atol=6e-3, rtol=0.01)
+
+
+@pytest.mark.parametrize("speed", [0.4, -0.15, 0.0])
+def test_a_car_at_full_lock_keeps_to_its_least_circle(speed):
+    world = World([scene_of(kind(SHAPES["disc"], "car", reverse=0.2))])
+    simulator, command = Simulator(world, 0.05), torch.tensor([[speed, 0.3, np.copysign(5, speed)]])
+    state = simulator.observe(torch.zeros(1, 3))
+    for _ in range(60):
+        state = simulator(state, command.float())
+    x, y, yaw = state.poses[0].tolist()
+    assert np.hypot(x, y - 0.6) == pytest.approx(0.6, abs=1e-3)
+    assert yaw == pytest.approx(3 * speed / 0.6, rel=0.1)
 
 
 def test_gradients_are_finite_at_rest():

@@ -73,6 +73,17 @@ def test_a_nudge_finds_crossed_wires_and_leaves_the_bases_stopped(bench, room, t
     assert not room.moving()
 
 
+def test_a_nudge_steers_a_car_while_it_rolls_and_finds_steering_that_is_dead(bench, tmp_path):
+    cars = (SCENE % "").replace("drive: diff", "drive: car\n    min_turning_radius: 0.5")
+    (tmp_path / "scene.yaml").write_text(cars)
+    room = Room(bench, read_scene(tmp_path / "scene.yaml"), POSES)
+    room.wiring = lambda index, command: (index, (command[0], 0.0, command[2] * (index == 0)))
+    status, output = bench.finish(doctor(bench, tmp_path / "scene.yaml"))
+    assert status == 1
+    assert "nudging a\n  error" not in output
+    assert "nudging b\n  error: it does not move when told to turn" in output
+
+
 def test_a_latched_emergency_stop_forbids_a_nudge(bench, room, tmp_path):
     bench.node.create_publisher(Bool, "tidy/emergency_stop", LATCHED).publish(Bool(data=True))
     status, output = bench.finish(doctor(bench, tmp_path / "scene.yaml"))

@@ -38,6 +38,7 @@ def test_one_pattern_serves_all_objects_and_one_object_may_differ():
         ({"rate": float("nan")}, "parameter rate is nan"),
         ({"absent": "chair_1"}, "absent is 'chair_1'; it must be a list"),
         ({"objects.chair_1.source.kind": "gps"}, "objects.chair_1.source.kind is 'gps'"),
+        ({"base.type": "AckermannDriveStamped"}, "needs base.wheelbase"),
         ({"base.topic": "cmd_vel"}, "table_1 and chair_1 both have base.topic cmd_vel"),
     ],
 )
@@ -75,7 +76,8 @@ def test_a_parameter_file_that_would_miss_the_node_is_refused(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("example", "kind"), [("motion_capture", "pose"), ("tags", "tf"), ("turtlebots", "amcl")]
+    ("example", "kind"),
+    [("motion_capture", "pose"), ("tags", "tf"), ("turtlebots", "amcl"), ("cars", "pose")],
 )
 def test_the_example_configurations_are_valid(example, kind):
     values = read_params_file(shipped(f"config/{example}.yaml"), "")

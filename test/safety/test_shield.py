@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import shapely
 import torch
-from small_rooms import kind, scene_of
+from small_rooms import car, kind, scene_of
 
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.world import World
@@ -44,11 +44,22 @@ def ram(rng, poses, previous):
     return np.concatenate([9 * toward, turn[..., None]], axis=-1)
 
 
-def drive(policy, seed, *, shielded=True, gain_error=0.0, delay=0, noise=0.0, lag=0.0, stops=False):
+def drive(
+    policy,
+    seed,
+    *,
+    shielded=True,
+    gain_error=0.0,
+    delay=0,
+    noise=0.0,
+    lag=0.0,
+    stops=False,
+    kinds=KINDS,
+):
     """Returns the least gap and the mean travel. Commands act `delay` steps late."""
     rng, scene = (
         np.random.default_rng(seed),
-        scene_of(*KINDS, floor=FLOOR, response=Response(lag=lag)),
+        scene_of(*kinds, floor=FLOOR, response=Response(lag=lag)),
     )
     world = World([scene] * RUNS)
     gains = 1 + gain_error * rng.choice([-1, 1], (world.size, 3))
@@ -90,6 +101,16 @@ def test_ideal_bases_keep_their_clearance_even_if_others_stop_dead(policy, seed)
 @pytest.mark.parametrize("seed", range(3))
 def test_nothing_touches_with_delay_lag_noise_and_gain_error(policy, seed):
     gap, travel = drive(policy, seed, gain_error=0.12, delay=2, noise=0.004, lag=0.08, stops=True)
+    assert gap > 0.01
+    assert travel > 0.4
+
+
+@pytest.mark.parametrize("policy", [wander, ram])
+def test_cars_touch_nothing_either(policy):
+    kinds = (car(), car(0.3), car(reverse=0.0), KINDS[3], car(1.5))
+    assert drive(policy, 0, shielded=False, kinds=kinds)[0] <= 0
+    errors = {"gain_error": 0.12, "delay": 2, "noise": 0.004, "lag": 0.08}
+    gap, travel = drive(policy, 0, stops=True, kinds=kinds, **errors)
     assert gap > 0.01
     assert travel > 0.4
 

@@ -130,7 +130,10 @@ def test_types_may_share_limits_through_an_anchor(read):
     [
         ("max_speed: 0.5", "max_sped: 0.5", r"line 13, types.cart.max_sped: .*mean max_speed\?"),
         ("    drive: diff\n", "", "types.cart: lacks drive"),
-        ("drive: diff", "drive: ackermann", "'ackermann' is unknown; valid: omni, diff"),
+        ("drive: diff", "drive: ackermann", "'ackermann' is unknown; valid: omni, diff, car"),
+        ("drive: diff", "drive: car", "a car needs min_turning_radius"),
+        ("drive: diff", "drive: car\n    min_turning_radius: 75", "centimetres"),
+        ("drive: diff", "drive: diff\n    min_turning_radius: 1", "only a type with `drive: car`"),
         ("chair_2: chair", "chair_1: chair", "line 32, objects.chair_1: .*twice, first on line 31"),
         ("chair_2: chair", "CHAIR_1: chair", "given twice"),
         ("chair_2: chair", "chair_2: stool", "'stool' is unknown; valid: cart, chair"),
