@@ -21,6 +21,7 @@ LINK = 1.5  # spacings within which points are joined: a lattice's diagonals, an
 CROWDED = 0.45  # spacings within which a point of the lattice gives way to another
 SAME = 0.045  # widths within which two points are one
 TIGHT_SHARE = 0.85  # of the gap at a tight start or place, which moves from there must keep
+NEARLY_ALL = 0.99  # of that gap, where the shield would let the body come no nearer
 
 
 @wp.kernel
@@ -217,4 +218,6 @@ class Waypoints:
         most, clearance = gap - (1 - TIGHT_SHARE) * abs(gap), self.problem.clearance
         if self.kind.steers and gap > clearance:  # it could not wriggle past where the shield bars
             return max(most, (gap + clearance) / 2)
+        if most > self.problem.scene.clearance:  # uncertain poses may have stopped it short
+            return max(most, min(NEARLY_ALL * gap, clearance))
         return most
