@@ -43,7 +43,7 @@ class Cost:
 
 
 class TimedSupervisor(Supervisor):
-    """Counts this thread's CPU time, since the planner searches in another, as in the node."""
+    """Counts this thread's CPU time, since routes are mapped in another, as in the node."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model.scene, model, background=True)

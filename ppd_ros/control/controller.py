@@ -6,7 +6,6 @@ It is batched over runs, and has no clock but its own count of steps.
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,7 +54,7 @@ class Options:
     people_distance: float = 0.5  # m
     least_speed: float = 0.0  # m/s below which bases do not move
     least_turn_rate: float = 0.0  # rad/s
-    background: bool = False  # plan in a thread, so that no step waits for it
+    background: bool = False  # plan in another process, so that no step waits for it
     following: Path | None = None  # the weights that follow timetables, if not the shipped ones
     seed: int = 0
 
@@ -78,9 +77,10 @@ class Controller:
         self._terrain = Terrain(bodies, self._pilot, options.background)
         self._paces = (tolerances(bodies.scene) / bodies.scene.top_speeds)[:, [0, 2]]  # s each
         self._trim = tolerances(bodies.scene)[:, 1:] / (SPARE_DELAY + reaction)
-        workers = ThreadPoolExecutor(1, "planner") if options.background else None
         plans = options.recovery or bool(model.scene.cars.any())
-        self._dispatcher = Dispatcher(bodies, self._pilot, workers, options.seed, plans=plans)
+        self._dispatcher = Dispatcher(
+            bodies, self._pilot, options.seed, plans=plans, background=options.background
+        )
         self._drives = Drives(world.types, bodies.scene.responses * runs)
         self._shield = Shield(world, Allowance(period, options.gain_error, options.delay_error))
         self._rng = np.random.default_rng(options.seed)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,6 +11,7 @@ from ppd_ros.control import reasons
 from ppd_ros.control.bodies import Bodies
 from ppd_ros.control.pilots import Pilot
 from ppd_ros.control.progress import GIVE_UP, Effort, Progress
+from ppd_ros.control.searches import Forked, Search, Simulated
 from ppd_ros.navigation.congestion import needs_order
 from ppd_ros.navigation.planner import Plan, plan, warm_up
 from ppd_ros.navigation.problem import Problem
@@ -27,20 +26,17 @@ ROUND_PEOPLE = 1.5  # s of search for a way round people, before a timetable wai
 @dataclass
 class Request:
     waited: float = 0.0  # s since it was made, or since the planner began
-    work: Work | None = None
-    answer: Future[Plan] | None = None
+    search: Search | None = None
 
 
 class Dispatcher:
-    """Without `workers`, a plan is made at once, and held back for as long as it would take."""
-
     def __init__(
-        self, bodies: Bodies, pilot: Pilot, workers: Executor | None, seed: int, *, plans: bool
+        self, bodies: Bodies, pilot: Pilot, seed: int, *, plans: bool, background: bool
     ) -> None:
-        self._bodies, self._pilot, self._workers = bodies, pilot, workers
-        self._seed, self._plans = seed, plans
+        self._bodies, self._pilot, self._seed, self._plans = bodies, pilot, seed, plans
+        self._search = Forked if background else Simulated
         self._requests: dict[int, Request] = {}
-        if plans and workers:
+        if plans and background:
             warm_up()
 
     def begin(self, progress: list[Progress], effort: list[Effort]) -> None:
@@ -68,55 +64,43 @@ class Dispatcher:
         elif progress.stalled and self._plans:
             self._ask(run)
 
-    def problem(self, run: int, *, people: bool = True) -> Callable[[], Problem]:
-        """Makes the run's problem as it stands now, in whichever thread calls it."""
+    def _problem(self, run: int, *, people: bool) -> Problem:
         bodies, places = self._bodies, self._pilot.places.poses
         home = bodies.misplacement(places)[run].max(axis=1) < HOME
         person = PERSON if people else ABSENT
         roles = np.where(bodies.roles[run] == PERSON, person, bodies.duties[run])
         poses, places = (bodies.by_run(each)[run].astype(float) for each in (bodies.poses, places))
         unsure = 2 * float(np.median(bodies.by_run(bodies.uncertainty)[run, : bodies.count]))
-        return partial(Problem, bodies.scene, poses, places, roles, home, unsure)
+        return Problem(bodies.scene, poses, places, roles, home, unsure)
 
     def _ask(self, run: int) -> None:
         self._requests[run] = Request()
         self._progress[run].switch("planning")
 
     def _dismiss(self, run: int) -> None:
-        if (request := self._requests.pop(run, None)) and request.work:
-            request.work.cancelled = True
+        if (request := self._requests.pop(run, None)) and request.search:
+            request.search.close()
         self._pilot.signals.post(run, None)
 
     def _wait(self, run: int, period: float) -> None:
         request, bodies = self._requests[run], self._bodies
         request.waited += period
-        if not request.answer:
+        if not request.search:
             speeds = bodies.by_run(bodies.velocities / bodies.world.top_speeds)[run, : bodies.count]
             if np.abs(speeds).max() > AT_REST and request.waited < LONGEST_BRAKING:
                 return
-            request.waited, request.work = 0.0, Work()
-            request.answer = self._plan(run, request.work)
-        if not request.answer.done():
-            return
-        result = request.answer.result()
-        if self._workers or request.waited >= result.seconds:
+            request.waited, request.search = 0.0, self._search(partial(self._plan, run))
+        if result := request.search.result(request.waited):
             self._dismiss(run)
             self._take(run, result)
 
-    def _plan(self, run: int, work: Work) -> Future[Plan]:
-        seed, crowded = self._seed + self._effort[run].timetables, PERSON in self._bodies.roles[run]
-        among_people, alone = self.problem(run), self.problem(run, people=False)
-
-        def solve() -> Plan:
-            if crowded and (found := plan(among_people(), seed, work, ROUND_PEOPLE)).timetable:
+    def _plan(self, run: int) -> Plan:
+        seed, work = self._seed + self._effort[run].timetables, Work()
+        if PERSON in self._bodies.roles[run]:
+            found = plan(self._problem(run, people=True), seed, work, ROUND_PEOPLE)
+            if found.timetable:
                 return found
-            return plan(alone(), seed, work)
-
-        if self._workers:
-            return self._workers.submit(solve)
-        done: Future[Plan] = Future()
-        done.set_result(solve())
-        return done
+        return plan(self._problem(run, people=False), seed, work)
 
     def _take(self, run: int, result: Plan) -> None:
         progress, effort = self._progress[run], self._effort[run]

@@ -93,7 +93,7 @@ def plan(problem: Problem, seed: int, work: Work, give_up: float = GIVE_UP) -> P
 
 
 def warm_up() -> None:
-    """Loads the kernels, which would otherwise hold Python's lock in the middle of a run."""
+    """Loads the kernels, so that no run waits for them."""
     for name, module in list(sys.modules.items()):
         if name.startswith(f"{__package__}."):
             for each in {k.module for k in vars(module).values() if isinstance(k, wp.Kernel)}:

@@ -22,9 +22,7 @@ RATES = {
 @dataclass
 class Work:
     steps: Counter[str] = field(default_factory=Counter)
-    cancelled: bool = False  # by another thread, which no longer wants the plan
 
     @property
     def seconds(self) -> float:
-        spent = sum(RATES[kind] * count for kind, count in self.steps.items())
-        return float("inf") if self.cancelled else spent
+        return sum(RATES[kind] * count for kind, count in self.steps.items())

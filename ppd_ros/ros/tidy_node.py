@@ -49,7 +49,7 @@ if TYPE_CHECKING:
     from ppd_ros.supervisor.supervisor import Supervisor
 
 LOOKS_PER_STEP = 4  # bases whose subscribers are looked up in one period
-# s. The executor gives up Python's lock for every message, and while the planner runs in its thread
+# s. The executor gives up Python's lock for every message, and while routes are mapped in a thread
 # would wait the default 5 ms each time to get it back.
 SWITCH_INTERVAL = 2e-4
 NO_CLOCK = "use_sim_time is set, and time stands still on /clock"

@@ -55,7 +55,7 @@ class Supervisor:
         background: bool = False,
         senses: Senses | None = None,
     ) -> None:
-        """Without a model it only captures. `background` plans timetables in a thread."""
+        """Without a model it only captures. `background` plans beside the control steps."""
         self.settings, self._background = settings or SupervisorSettings(), background
         self.people = np.empty((0, 5))  # x, y, vx, vy, radius
         self.hold = Hold()

@@ -59,7 +59,7 @@ def test_a_door_that_is_crossed_both_ways_gets_a_timetable_and_waits_for_it_in_s
     assert not alone.tidy and alone.effort.planning_steps == 0
 
 
-def test_the_planner_works_in_a_thread_while_control_steps_go_on():
+def test_the_planner_works_in_another_process_while_control_steps_go_on():
     assert drive(crossing(), STARTS, Options(background=True))[1].planning_steps > 1
 
 

@@ -8,7 +8,7 @@ import shapely
 import torch
 from small_rooms import kind, scene_of
 
-from ppd_ros.navigation.planner import plan, warm_up
+from ppd_ros.navigation.planner import plan
 from ppd_ros.navigation.problem import Problem
 from ppd_ros.navigation.work import Work
 from ppd_ros.scene.kd_tree import KDTree
@@ -109,13 +109,6 @@ def test_a_body_that_cannot_turn_the_corner_is_named_and_one_that_can_is_not():
     assert planned(scene_of(stool, bench, floor=floor), starts, places).cut_off == 1
     short = replace(bench, footprint=kind("", (0.4, 0.4)).footprint)
     assert planned(scene_of(stool, short, floor=floor), starts, places).timetable
-
-
-def test_a_cancelled_search_stops():
-    scene = scene_of(kind("a", 0.2))
-    problem = Problem.of(scene, np.array([[1, 1, 0.0]]), np.array([[4, 3, 0.0]]), np.zeros(1, bool))
-    warm_up()
-    assert not plan(problem, 0, Work(cancelled=True)).timetable
 
 
 def test_a_tree_of_many_points_at_zero_is_built_with_denormals_flushed():
