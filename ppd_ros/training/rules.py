@@ -20,12 +20,13 @@ from ppd_ros.scene.scene import Layouts, Scene
 
 STEPS = 200  # T
 BODIES, ROOMS = 200, (4, 24)  # in one batch; the least and the most
-LEARNING_RATE, WARM_UP = 0.012, 0.02  # and the share of the training in which it is reached
+LEARNING_RATE, WARM_UP = 0.01, 0.02  # and the share of the training in which it is reached
 LEVER = 0.5  # units of position that count as much as a radian
 TREMBLE = 0.025  # units, at most, of noise on every state: more than the examples' own
 FINEST = 0.01  # units of doubt below which an error counts no more for being small
 DOUBTING = 0.15  # the weight of the doubt in the loss
 NEAR_MISSES = 0.35  # share of the messes that are a layout with one thing wrong
+FAULTS = {"strays": 0.2, "exchange": 0.28, "parts": 0.2, "swings": 0.32}  # shares of those
 PINNED = 0.15  # share of the rooms in which some objects are pinned at their places
 OBSTRUCTED, OBSTACLE = 0.3, (0.15, 0.6)  # share of the rooms that get a box; its reach in units
 
@@ -114,24 +115,27 @@ def _matched(
 def _near_miss(
     scene: Scene, layout: np.ndarray, mess: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """`layout` with a few strays, with some objects exchanged, or with its parts moved apart."""
+    """`layout` with a few strays, with some objects exchanged, with each of its parts moved as a
+    whole, or with each object swung about the middle of its part."""
     result, rows = layout.copy(), rng.permutation(np.flatnonzero(np.isfinite(layout[:, 0])))
     unlike = [row for row in rows if scene.types[row] is not scene.types[rows[0]]]
-    fault = rng.choice(["strays", "exchange", "parts"], p=[0.3, 0.35, 0.35])
+    fault = rng.choice(list(FAULTS), p=list(FAULTS.values()))
     if fault == "exchange" and unlike:
         other = min(unlike[:3], key=lambda row: abs(scene.reach[row] - scene.reach[rows[0]]))
         some = [_nearest_alike(scene, layout, row, rows) for row in (rows[0], other)]
         count = min(int(rng.integers(1, 5)), *map(len, some))
         one, another = (each[:count] for each in some)
         result[one], result[another] = layout[another], layout[one]
-    elif fault == "parts":
+    elif fault in ("parts", "swings"):
         # Each part is what stands nearest to one of the largest objects.
         largest = rows[scene.reach[rows] == scene.reach[rows].max()]
         middles = layout[(largest if len(largest) > 1 else rows)[: rng.integers(2, 7)]]
         part = np.nan_to_num(cdist(layout[:, :2], middles[:, :2])).argmin(axis=1)
         sizes = rng.random() * np.array([*[scene.reach.mean() * rng.integers(2)] * 2, 0.4])
-        moved = middles + rng.normal(size=middles.shape) * sizes
-        result = compose(moved[part], relative(middles[part], layout))
+        moves = (rng.normal(size=middles.shape) * sizes)[part]
+        if fault == "swings":
+            moves = rng.normal(size=layout.shape) * sizes * [0, 0, 1]
+        result = compose(middles[part] + moves, relative(middles[part], layout))
     else:
         strays = rows[: rng.geometric(0.5)]
         result[strays] = mess[rng.permutation(rows)[: len(strays)]]
