@@ -27,7 +27,8 @@ SCATTER = 1.5  # units of noise on the start of the last sample; the first has n
 SAMPLED, JUDGED = 1.0, 1.6  # times the examples' doubt: the most in a free sample, and in a room
 SHAKEN = 0.25  # share of the farthest stray's way, within which an object may be in place
 CALIBRATED, USUAL = 300, 0.85  # examples that are measured, and the share whose doubt is usual
-PEERS, NEW = 8, 2.5  # examples, at least, that say what is usual; times that for a new number
+PEERS = 8  # examples, at least, that say what is usual
+NEW = (2.0, 5.0)  # times the most doubt, and times the usual, for a new number of objects
 SLACK = {SAMPLED: 1, JUDGED: 5}  # bins by which a gap or an angle may differ from the examples'
 
 
@@ -131,20 +132,20 @@ class Rules(nn.Module):
         Then a layout need only leave the scene's clearance, and those most like them come first.
         """
         usual, new = self._usual(slots, label)
-        most = margin * min(float(self.most_doubt), usual * (NEW if new else 1))
+        most = margin * np.multiply([float(self.most_doubt), usual], NEW if new else 1).min()
         relations = self._relations[self.labels.index(label)]
         least = slots.clearance / margin if new else 0.0
+        found = []
         for batch in batches:
             layouts, doubts = self._settled(slots, label, batch)
-            found = []
             for k in np.flatnonzero(doubts <= most):
                 if least_gap(slots, layouts[[k]]) > least:
                     strange = relations.strange(slots, layouts[k], SLACK[margin])
                     if new:
-                        found.append((strange, doubts[k], k))
+                        found.append(((strange, doubts[k]), (batch[k], layouts[k])))
                     elif not strange:
                         yield batch[k], layouts[k]
-            yield from ((batch[k], layouts[k]) for *_, k in sorted(found))
+        yield from (pair for _, pair in sorted(found, key=lambda each: each[0]))
 
     def _usual(self, slots: Scene, label: str) -> tuple[float, bool]:
         """The doubt in examples with the nearest numbers of objects; and whether the number is a
