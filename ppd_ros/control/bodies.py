@@ -42,6 +42,10 @@ class Bodies:
         self.poses, self.velocities = world.empty(3).zero_(), world.empty(3).zero_()
         self.uncertainty = world.empty().zero_()
         self._tolerances = tolerances(self.scene)
+        self._accels = np.column_stack(
+            [self.scene.each(f"max_{n}") for n in ("accel", "turn_accel")]
+        )
+        self._lags = np.array([[each.lag] for each in self.scene.responses])
 
     def begin(self, poses: np.ndarray, absent: np.ndarray, pinned: np.ndarray) -> None:
         self.duties[:, : self.count] = np.select([absent, pinned], [ABSENT, STILL], DRIVEN)
@@ -74,6 +78,13 @@ class Bodies:
         """Each driven body's error in position and heading, in tolerances: (runs, bodies, 2)."""
         error = errors(self.scene, self.by_run(self.poses), self.by_run(places)) / self._tolerances
         return sizes(error) * (self.duties == DRIVEN)[..., None]
+
+    def coasting(self, reaction: float) -> np.ndarray:
+        """How far each body would still go if told to stop, in the same form as `misplacement`."""
+        speeds = sizes(self.by_run(self.velocities))
+        return (
+            speeds * (reaction + self._lags + speeds / (2 * self._accels)) / self._tolerances[:, 1:]
+        )
 
     def by_run(self, values: torch.Tensor) -> np.ndarray:
         return values.numpy().reshape(*self.roles.shape, *values.shape[1:])

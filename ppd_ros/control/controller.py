@@ -187,6 +187,9 @@ class Controller:
         """Notes each run's progress, and acts on it. Returns the runs that M goes on driving."""
         period, waiting = self._options.period, self._bodies.waiting
         beeline, worst = (misplacement * self._paces).sum(axis=2), misplacement.max(axis=(1, 2))
+        # A body that sweeps through its place is not in it.
+        coasting = self._bodies.coasting(self._options.delay_error) * (misplacement > 0)
+        worst = np.maximum(worst, (misplacement + coasting).max(axis=(1, 2)) >= 1)
         driving = np.zeros(len(work), bool)
         for k, (run, effort) in enumerate(zip(self._progress, self.effort, strict=True)):
             mode = run.mode

@@ -122,3 +122,13 @@ def test_a_reason_gives_the_heading_if_that_is_off_and_blames_no_one_who_is_far(
     off = np.array([[0, 0.5 / A.yaw_tolerance], [0, 0], [0, 0]])
     now = reasons.Snapshot(scene, poses, places, np.full(3, DRIVEN), off, routes)
     assert reasons.worst(now) == "a_0 is at its place, but turned by 29°; in its way: b_1"
+
+
+def test_a_body_that_sweeps_through_its_place_is_not_taken_to_be_in_it():
+    place = np.array([[[2.0, 2, 0]]])
+    controller = Controller(model_of(scene_of(A), place), Options())
+    controller.start(place + [0, 0, 1])
+    controller.step(Sensed(place + 1e-3, np.array([[[0, 0, -1.2]]])))
+    assert controller.status[0].phase == "tidying"
+    controller.step(Sensed(place + 1e-3, 0 * place))
+    assert controller.status[0].phase == "tidy"
