@@ -13,13 +13,14 @@ from ppd_ros.control.pilots import Pilot
 from ppd_ros.control.progress import GIVE_UP, Effort, Progress
 from ppd_ros.control.searches import Forked, Search, Simulated
 from ppd_ros.navigation.congestion import needs_order
-from ppd_ros.navigation.planner import Plan, plan, warm_up
+from ppd_ros.navigation.planner import LONGEST_SEARCH, Plan, plan, warm_up
 from ppd_ros.navigation.problem import Problem
 from ppd_ros.navigation.work import Work
 from ppd_ros.physics.world import ABSENT, PERSON
 
 HOME = 0.8  # tolerances within which a body is left where it stands
 AT_REST, LONGEST_BRAKING = 0.06, 2.0  # of top speed, and s after which a body is taken to be so
+AGAIN = 4.0  # s for a run's later searches: a wedge is sooner shaken loose by M than searched
 ROUND_PEOPLE = 1.5  # s of search for a way round people, before a timetable waits for them to go
 
 
@@ -100,7 +101,8 @@ class Dispatcher:
             found = plan(self._problem(run, people=True), seed, work, ROUND_PEOPLE)
             if found.timetable:
                 return found
-        return plan(self._problem(run, people=False), seed, work)
+        patience = AGAIN if self._effort[run].timetables else LONGEST_SEARCH
+        return plan(self._problem(run, people=False), seed, work, patience)
 
     def _take(self, run: int, result: Plan) -> None:
         progress, effort = self._progress[run], self._effort[run]
@@ -109,7 +111,9 @@ class Dispatcher:
             effort.timetables += 1
             progress.deadline = max(progress.deadline, result.timetable.length)
             progress.switch("following")
-        elif result.timetable or not (progress.steered or effort.timetables):
+        elif result.timetable or (
+            result.cut_off is None if effort.timetables else not progress.steered
+        ):
             progress.switch("steering")  # which may find a way that the graph does not hold
         elif result.cut_off is not None:
             progress.end("blocked", reasons.cut_off(self._snapshot(run), result.cut_off))

@@ -24,7 +24,7 @@ from ppd_ros.navigation.tracks import sample_paths
 from ppd_ros.navigation.waypoints import Waypoints
 from ppd_ros.navigation.work import Work
 
-GIVE_UP = 15.0  # s
+LONGEST_SEARCH = 15.0  # s
 FINENESSES = 3
 BUDGET = ((50, 200), (0.75, 2.2))  # bodies, and the s until which a schedule for them is bettered
 WORTH = 0.025  # of a schedule's length: bettering it for longer would not pay
@@ -66,7 +66,7 @@ class Best:
                 self._schedule.enter(body, path)
 
 
-def plan(problem: Problem, seed: int, work: Work, give_up: float = GIVE_UP) -> Plan:
+def plan(problem: Problem, seed: int, work: Work, give_up: float = LONGEST_SEARCH) -> Plan:
     rng, cut_off, hopeless = np.random.default_rng(seed), dict[int, int | None](), set[int]()
     for attempt in itertools.count():
         effort, fineness = divmod(attempt, FINENESSES)

@@ -42,6 +42,7 @@ BODIES = 300  # in one batch
 CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and most runs
 GOOD = 0.97  # share of runs that M and the shield must tidy with no timetable
 TIMETABLED = 0.5  # share of runs, above which steering is not tuned
+VAST = 150.0  # s to cross a floor, above which it is not tuned on either, and checked only briefly
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
 QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
 MESSED_BODIES, MESSES = 3200, (32, 200)  # that the destination learns q from; least and most messes
@@ -103,10 +104,15 @@ class Teaching:
     def default_recipe(self, pretrained: Path | nn.Module) -> Model:
         """Tuned steering is kept only if it beats the pretrained on the same messes.
 
-        Where most runs go by a timetable, steering has too little to do to be worth tuning.
+        Where most runs go by a timetable, or are long and lonely, steering has too little to do to
+        be worth tuning.
         """
         best, starts = self.destination_only(pretrained), self._messes(self._checked_runs())
-        if time.monotonic() > self._stop or gets_timetable(best, starts).mean() > TIMETABLED:
+        if (
+            self._vast
+            or time.monotonic() > self._stop
+            or gets_timetable(best, starts).mean() > TIMETABLED
+        ):
             return best
         network = copy.deepcopy(best.steering)
         network.to(self.device)
@@ -193,7 +199,14 @@ class Teaching:
     def _plot(self, curve: str, value: float) -> None:
         self.curves.setdefault(curve, []).append((time.monotonic() - self._began, value))
 
+    @property
+    def _vast(self) -> bool:
+        diagonal = np.linalg.norm(np.ptp(self.scene.bounds, axis=0))
+        return bool(diagonal / self.scene.each("max_speed").min() > VAST)
+
     def _checked_runs(self) -> int:
+        if self._vast:
+            return CHECKED_RUNS[0]
         return int(np.clip(CHECKED_BODIES // len(self.scene.names), *CHECKED_RUNS))
 
     def _messes(self, count: int) -> np.ndarray:
