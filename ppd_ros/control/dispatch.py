@@ -111,9 +111,7 @@ class Dispatcher:
             effort.timetables += 1
             progress.deadline = max(progress.deadline, result.timetable.length)
             progress.switch("following")
-        elif result.timetable or (
-            result.cut_off is None if effort.timetables else not progress.steered
-        ):
+        elif result.timetable or effort.timetables or not progress.steered:
             progress.switch("steering")  # which may find a way that the graph does not hold
         elif result.cut_off is not None:
             progress.end("blocked", reasons.cut_off(self._snapshot(run), result.cut_off))

@@ -112,4 +112,4 @@ def test_table_2_finds_true_layouts_valid_and_new(shared, tmp_path, capsys):
     exact = [row for row in rows if row[0] == "| True, without it"]
     assert [(row[1], row[3][:4]) for row in exact] == [("0.00 ± 0.00", "100%")] * 2
     assert float(exact[1][7].split()[0]) > 50  # cm from the nearest example of free groups
-    assert rows[-1][0] == "| **ppd_ros**" and rows[-1][2] == "0"  # contacts
+    assert rows[-1][0] == "| free_groups" and rows[-1][3] == "0"  # contacts
