@@ -71,11 +71,14 @@ class FollowingNetwork(SteeringNetwork):
     def forward(self, view: View) -> torch.Tensor:
         """It changes the guide's command by a bounded share, so it can never hold a body up."""
         change, metric = super().forward(view) - view.plain, view.plain.new_tensor([1, 1, LEVER])
-        most = AUTHORITY * (view.plain * metric).norm(dim=1, keepdim=True) + 1e-6
-        return (
-            view.plain
-            + change / (1 + (change * metric / most).square().sum(1, keepdim=True)).sqrt()
-        )
+
+        def dot(one: torch.Tensor, other: torch.Tensor) -> torch.Tensor:
+            return (one * other * metric**2).sum(dim=1, keepdim=True)
+
+        # Wheels cannot undo a drift to the side at once, so they keep to the guide's arc.
+        size, slides = dot(view.plain, view.plain) + 1e-9, view.axes[:, 1].any(dim=1, keepdim=True)
+        change = torch.where(slides, change, view.plain * dot(change, view.plain) / size)
+        return view.plain + change / (1 + dot(change, change) / (AUTHORITY**2 * size)).sqrt()
 
 
 @dataclass
