@@ -23,8 +23,12 @@ setup: $(INSTALLED)
 # What the benchmarks compare against. The tests run each benchmark briefly.
 peers: $(VENV)/.installed-peers
 
+# The ROS tests mostly wait, in real time. The others run beside them, and give way.
 test: peers
-	$(VENV)/bin/python -m pytest
+	mkdir -p out
+	nice -n 19 $(VENV)/bin/python -m pytest --ignore test/ros > out/tests.log 2>&1 & others=$$!; \
+	$(VENV)/bin/python -m pytest test/ros; ros=$$?; \
+	wait $$others; others=$$?; cat out/tests.log; exit $$((ros | others))
 
 lint: setup
 	$(VENV)/bin/ruff check .
