@@ -58,7 +58,12 @@ def _add_common(parser: argparse.ArgumentParser) -> None:
         default=ROOT / "out" / "benchmarks",
         help="keeps what is done, so that a command resumes; delete it to measure afresh",
     )
-    parser.add_argument("--referee", type=Path, default=ROOT.parent / "shared" / "referee")
+    parser.add_argument(
+        "--referee",
+        type=Path,
+        default=ROOT / "benchmarks" / "referee",
+        help="the folder of referee.py; the rooms are in `scenes` beside it",
+    )
 
 
 if __name__ == "__main__":

@@ -114,3 +114,9 @@ def test_the_launch_file_needs_no_library_that_ros_lacks():
 )
 def test_help_and_refusals_wait_for_no_heavy_import(statement, heavy):
     assert heavy & loaded_by(statement) == set()
+
+
+def test_the_referee_shares_no_code_with_the_package():
+    files = list((ROOT / "benchmarks" / "referee").glob("*.py"))
+    used = {name[0] for path in files for name in imports(path)}
+    assert "shapely" in used and not used & {"ppd_ros", "benchmarks"}

@@ -106,7 +106,7 @@ def test_the_actions_cut_from_a_demonstration_drive_it_again():
     assert np.abs(difference(again.poses[-1], END)).max() < 0.03
 
 
-def test_table_2_finds_true_layouts_valid_and_new(shared, tmp_path, capsys):
+def test_table_2_finds_true_layouts_valid_and_new(tmp_path, capsys):
     main(["layouts", "--quick", "--work", str(tmp_path)])
     rows = [line.split(" | ") for line in capsys.readouterr().out.splitlines()]
     exact = [row for row in rows if row[0] == "| True, without it"]

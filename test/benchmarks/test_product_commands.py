@@ -3,7 +3,7 @@
 from benchmarks.__main__ import main
 
 
-def test_the_referee_passes_two_messes_of_the_dining_room(shared, capsys):
+def test_the_referee_passes_two_messes_of_the_dining_room(capsys):
     main(["rooms", "--quick"])
     assert "| dining | mess | 100% (34–100) | – |" in capsys.readouterr().out
 
@@ -32,8 +32,8 @@ def test_a_run_among_boxes_and_walkers_touches_none(capsys):
     assert "| Every free place filled | 1 |" in table and table.count("least gap | 0, ") == 3
 
 
-def test_a_hard_job_is_judged_and_its_planning_timed(shared, tmp_path, capsys):
-    common = ["--quick", "--work", str(tmp_path), "--referee", str(shared / "referee")]
+def test_a_hard_job_is_judged_and_its_planning_timed(tmp_path, capsys):
+    common = ["--quick", "--work", str(tmp_path)]
     main(["jobs", "--rows", "ours,zeroed", "--count", "1", *common])
     assert capsys.readouterr().out.count("by_bay to by_depth") == 2
     main(["planning", *common])

@@ -13,9 +13,9 @@ from ppd_ros.scene.overlap import least_gap
 
 
 @pytest.fixture
-def table(shared, tmp_path, capsys):
+def table(tmp_path, capsys):
     def rows(*words):
-        main([*words, "--quick", "--work", str(tmp_path), "--referee", str(shared / "referee")])
+        main([*words, "--quick", "--work", str(tmp_path)])
         lines = capsys.readouterr().out.strip().splitlines()[2:]
         return [line.strip("| ").split(" | ") for line in lines]
 
