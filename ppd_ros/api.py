@@ -46,9 +46,13 @@ def train(
     minutes: float = math.inf,
     seed: int = 0,
 ) -> Model:
-    """What `ppd train` does, from the messes of `q`, and with `M` as the steering network."""
+    """What `ppd train` does, from the messes of `q`, and with `M` as the steering network.
+
+    Given either, it tunes as `--tune` does.
+    """
     teaching = Teaching(scene, layouts, seed, until=time.monotonic() + 60 * minutes, q=q)
-    return teaching.default_recipe(shipped("models/steering.safetensors") if M is None else M)
+    steering = shipped("models/steering.safetensors") if M is None else M
+    return teaching.default_recipe(steering, tune=M is not None or q is not None)
 
 
 def run_node() -> int:

@@ -34,6 +34,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=positive,
         help="the most time to take; it stops sooner once the model is good",
     )
+    parser.add_argument(
+        "--tune", action="store_true", help="tune steering on the room even if it passes the check"
+    )
     parser.add_argument("--seed", type=seed, default=0)
     add_device(parser)
     parser.add_argument("--recipe", choices=["default", "poster"], default="default")
@@ -72,12 +75,14 @@ def run(args: argparse.Namespace) -> int:
             bar.update(stage != "checking")
 
         teaching = Teaching(scene, layouts, args.seed, device, until, report)
-        poster = args.recipe == "poster"
-        model = teaching.poster_recipe() if poster else teaching.default_recipe(pretrained)
+        if args.recipe == "poster":
+            model = teaching.poster_recipe()
+        else:
+            model = teaching.default_recipe(pretrained, args.tune)
         save_model(replace(model, command=_command(args)), args.out)
         check, changes = teaching.closing_check(model), teaching.changes(model)
         late = time.monotonic() > until
-    draw_curves(teaching.curves or {"The time ran out before any update": []}, curves)
+    draw_curves(teaching.curves or {"The time ran out before any check": []}, curves)
     labels = f", labelled {', '.join(model.labels)}" if model.labels else ""
     examples = f"{len(layouts.ids)} examples" if len(layouts.ids) > 1 else "one example"
     print(f"Wrote {args.out} from {examples}{labels}, and its curves to {curves}.")
@@ -132,7 +137,7 @@ def _out_of_reach(scene: Scene, layouts: Layouts) -> Iterator[str]:
 def _command(args: argparse.Namespace) -> str:
     """Without folders, which say nothing on another machine."""
     files = [file.name for file in (args.scene, args.layouts) if file]
-    words = ["ppd train", *files, f"--out {args.out.name}"]
+    words = ["ppd train", *files, f"--out {args.out.name}", *["--tune"] * args.tune]
     options = {"minutes": args.minutes, "seed": args.seed, "recipe": args.recipe}
     options["steering"] = args.steering and args.steering.name
     return " ".join(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ppd_ros.control.controller import Controller, Options
+from ppd_ros.control.controller import Options
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import first_overlap
 from ppd_ros.simulation.runs import Outcome, simulate
@@ -21,6 +21,16 @@ class Check:
     outcomes: list[Outcome]
     passed: int  # tidy, and with no contact
     unaided: int  # of those, with no timetable
+
+    def __add__(self, other: Check) -> Check:
+        passed, unaided = self.passed + other.passed, self.unaided + other.unaided
+        return Check(self.outcomes + other.outcomes, passed, unaided)
+
+    @property
+    def steered(self) -> int:
+        """The runs that were not all spent waiting for a timetable, or following one."""
+        efforts = [outcome.effort for outcome in self.outcomes]
+        return sum(each.steps > each.planning_steps + each.following_steps for each in efforts)
 
     @property
     def merit(self) -> tuple[float, float]:
@@ -40,13 +50,6 @@ def check(
     )
     passed = [o for o in outcomes if o.tidy and not first_overlap(model.scene, o.run.poses)]
     return Check(outcomes, len(passed), sum(not o.effort.timetables for o in passed))
-
-
-def gets_timetable(model: Model, starts: np.ndarray) -> np.ndarray:
-    """The starts from which a run asks for a timetable at once."""
-    controller = Controller(model, Options(), len(starts))
-    controller.start(starts)
-    return np.array([status.mode == "planning" for status in controller.status])
 
 
 def check_changes(

@@ -1,4 +1,4 @@
-"""Training for one room: its destination, then steering tuned on it, checked in simulation."""
+"""Training for one room: its layouts, a check in simulation, and tuning if the check needs it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.scene.overlap import first_overlap
 from ppd_ros.scene.scene import Layouts, Scene
 from ppd_ros.simulation.messes import messes
-from ppd_ros.training.checks import Check, check, check_changes, gets_timetable
+from ppd_ros.training.checks import Check, check, check_changes
 from ppd_ros.training.course import Course
 from ppd_ros.training.poster import train_poster
 from ppd_ros.training.rooms import Q, Room, realistic_bases
@@ -40,8 +40,9 @@ POSTER_UPDATES = 4000  # when no time is given
 LEARNING_RATE = 1.5e-3  # half of pretraining's, so that what it learned is kept
 BODIES = 300  # in one batch
 CHECKED_BODIES, CHECKED_RUNS = 1400, (5, 100)  # in one check, and its least and most runs
-GOOD = 0.97  # share of runs that M and the shield must tidy with no timetable
-TIMETABLED = 0.5  # share of runs, above which steering is not tuned
+PLANNED_RUNS = 5  # about the most in a check that need a timetable, since each waits for its plan
+GOOD = 0.97  # of the runs that steering drives, the share that it must finish with no timetable
+STEERED = 0.5  # share of runs that steering must drive to be worth tuning
 VAST = 150.0  # s to cross a floor, above which it is not tuned on either, and checked only briefly
 CHECK_SHARE = 0.3  # of the time, kept for the closing check
 QUICK = Options(period=0.1, recovery=False, patient=False)  # for the checks between rounds
@@ -95,42 +96,23 @@ class Teaching:
         arrangements = tuple(find_arrangements(self.scene, self.layouts))
         self._known = Repertoire(self.scene, examples, arrangements)
         self._whole = _whole_layouts(self._known)
+        self._checked: dict[Model, Check] = {}
 
     def destination_only(self, pretrained: Path | nn.Module) -> Model:
         if not isinstance(pretrained, nn.Module):
             pretrained = load_steering(pretrained)
         return replace(self._with_arrangements(pretrained), rules=self._rules())
 
-    def default_recipe(self, pretrained: Path | nn.Module) -> Model:
-        """Tuned steering is kept only if it beats the pretrained on the same messes.
+    def default_recipe(self, pretrained: Path | nn.Module, tune: bool = False) -> Model:
+        """Steering is tuned on the room if a check finds it wanting, or if `tune` asks for that.
 
-        Where most runs go by a timetable, or are long and lonely, steering has too little to do to
-        be worth tuning.
+        Where most runs go by a timetable, or are long and lonely, it has too little to do.
         """
-        best, starts = self.destination_only(pretrained), self._messes(self._checked_runs())
-        if (
-            self._vast
-            or time.monotonic() > self._stop
-            or gets_timetable(best, starts).mean() > TIMETABLED
-        ):
-            return best
-        network = copy.deepcopy(best.steering)
-        network.to(self.device)
-        trainer = Trainer(network, lambda: Course(self._rooms(), network, self._rng), self._rng, 6)
-        began = time.monotonic()
-        record = self._check(best, starts, self._stop, QUICK)
-        stop = self._stop - (time.monotonic() - began)  # each round ends with another such check
-        for _ in range(MOST_ROUNDS) if self.until == np.inf else itertools.count():
-            if time.monotonic() > stop:
-                break
-            self._follow("steering", self._round(trainer, stop))
-            tuned = replace(best, steering=copy.deepcopy(network).cpu())
-            trial = self._check(tuned, starts, self._stop, QUICK)
-            if len(trial.outcomes) >= len(record.outcomes) and trial.merit > record.merit:
-                best, record = tuned, trial
-            if record.merit[0] >= GOOD:
-                break
-        return best
+        model = self.destination_only(pretrained)
+        found = self.closing_check(model)
+        if self._vast or found.steered <= STEERED * len(found.outcomes):
+            return model
+        return self._tuned(model, tune) if tune or found.unaided < GOOD * found.steered else model
 
     def poster_recipe(self) -> Model:
         if self.scene.cars.any():
@@ -144,11 +126,16 @@ class Teaching:
         return model
 
     def closing_check(self, model: Model) -> Check:
-        if time.monotonic() > self.until:
-            return Check([], 0, 0)
-        starts = self._messes(self._checked_runs())
-        slow = gets_timetable(model, starts).cumsum() > CHECKED_RUNS[0]  # each waits for a plan
-        return self._check(model, starts[~slow], self.until, Options())
+        """Runs from new messes, once for each model. The first few tell how many to run."""
+        if time.monotonic() < self.until and model not in self._checked:
+            self.report("checking")
+            starts, few = self._messes(self._checked_runs()), CHECKED_RUNS[0]
+            first = check(model, starts[:few], Options(seed=self.seed), self.until)
+            planned = len(first.outcomes) - first.unaided
+            more = starts[few : few * (PLANNED_RUNS // planned) if planned else None]
+            found = first + check(model, more, Options(seed=self.seed + 1), self.until)
+            self._checked[model] = self._plotted(found)
+        return self._checked.get(model, Check([], 0, 0))
 
     def changes(self, model: Model) -> dict[tuple[str, str], str]:
         """See `check_changes`. A model of the poster's recipe cannot be asked for a label."""
@@ -159,6 +146,27 @@ class Teaching:
             label: model.sample(self._whole[0], self._rng, label).places for label in model.labels
         }
         return check_changes(model, layouts, Options(seed=self.seed), self.until)
+
+    def _tuned(self, best: Model, persist: bool) -> Model:
+        """A round is kept if it does better on the same messes. The first that does not is the
+        last, unless tuning is to `persist`."""
+        starts, network = self._messes(self._checked_runs()), copy.deepcopy(best.steering)
+        network.to(self.device)
+        trainer = Trainer(network, lambda: Course(self._rooms(), network, self._rng), self._rng, 6)
+        began = time.monotonic()
+        record = self._quick_check(best, starts)
+        stop = self._stop - (time.monotonic() - began)  # each round ends with another such check
+        for _ in range(MOST_ROUNDS) if self.until == np.inf else itertools.count():
+            if time.monotonic() > stop:
+                break
+            self._follow("steering", self._round(trainer, stop))
+            tuned = replace(best, steering=copy.deepcopy(network).cpu())
+            trial = self._quick_check(tuned, starts)
+            if len(trial.outcomes) >= len(record.outcomes) and trial.merit > record.merit:
+                best, record = tuned, trial
+            if record.merit[0] >= GOOD or not (persist or best is tuned):
+                break
+        return best
 
     def _with_arrangements(self, steering: nn.Module) -> Model:
         scene, known = self.scene, self._known
@@ -220,9 +228,11 @@ class Teaching:
             raise PpdError(f"q gave a mess in which {overlap[1]}")
         return result
 
-    def _check(self, model: Model, starts: np.ndarray, until: float, options: Options) -> Check:
+    def _quick_check(self, model: Model, starts: np.ndarray) -> Check:
         self.report("checking")
-        result = check(model, starts, replace(options, seed=self.seed), until)
-        if result.outcomes:
-            self._plot("share tidy with no timetable", result.merit[0])
-        return result
+        return self._plotted(check(model, starts, replace(QUICK, seed=self.seed), self._stop))
+
+    def _plotted(self, found: Check) -> Check:
+        if found.outcomes:
+            self._plot("share tidy with no timetable", found.merit[0])
+        return found
