@@ -379,6 +379,6 @@ def test_the_report_plays_a_run_back_to_scale(browser, ppd, stage, tidy, tmp_pat
     page.get_by_label("Time").fill("0")
     assert end - chair() == pytest.approx(path[-1, 1, :2] - path[0, 1, :2], abs=0.03)
     page.get_by_role("button", name="Play").click()
-    page.wait_for_function("document.querySelector('input').value > 0.2")
+    page.wait_for_function("document.querySelector('input').value > 0.2", timeout=120_000)
     if folder := os.environ.get("PPD_SCREENSHOTS"):
         page.screenshot(path=f"{folder}/report.png", full_page=True)

@@ -2,6 +2,9 @@
 
 What the room does is read through a client of the test's own. Set PPD_SCREENSHOTS to a folder to
 keep a picture of each screen.
+
+The page and the client both lag the room by any amount, and a page that stalls pauses its run. So
+every step waits for its effect, and presses Resume if it has to.
 """
 
 import csv
@@ -14,12 +17,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import yaml
 
 pytest.importorskip("rclpy")
 pytest.importorskip("playwright")
 
 from bench import PATIENCE, Bench
-from geometry_msgs.msg import Pose, PoseArray
+from geometry_msgs.msg import Point, Pose, PoseArray
 from nav_msgs.msg import OccupancyGrid
 from playwright.sync_api import expect
 
@@ -29,6 +33,7 @@ from ppd_ros.scene.poses import rotated, wrap
 from ppd_ros.scene.tables import read_layouts
 
 SECRET = "sixteen characters or more"
+HELD = "on request|lost contact"
 SCREENS = {
     "phone": {"viewport": {"width": 375, "height": 700}, "has_touch": True, "is_mobile": True},
     "desk": {"viewport": {"width": 1280, "height": 800}},
@@ -38,6 +43,12 @@ CUTTABLE = """
 const send = WebSocket.prototype.send;
 WebSocket.prototype.send = function (data) { if (!window.cut) send.call(this, data); };
 """
+# How many elements match once the page has handled an event, before any frame can come.
+COUNT_AFTER = """([event, selector]) => void (window.counted = new Promise(done =>
+  addEventListener(event, () => done(document.querySelectorAll(selector).length), {once: true})))"""
+# Notes whether an element is ever shown, however briefly.
+WATCH = """element => new MutationObserver(() => element.wasShown ||= !element.hidden)
+  .observe(element, {attributes: true})"""
 expect.set_options(timeout=1000 * PATIENCE)
 
 
@@ -50,7 +61,7 @@ def room(browser, private_domain, dining, tmp_path_factory):
     with ExitStack() as stack:
         bench = Bench(stack, simulated_namespace(f"console_{os.getpid()}"))
         stack.enter_context(pytest.MonkeyPatch.context()).setenv("PPD_CONSOLE_SECRET", SECRET)
-        room = SimpleNamespace(bench=bench, scene=scene, layouts=folder / "layouts.csv", poses=None)
+        room = SimpleNamespace(bench=bench, scene=scene, layouts=folder / "layouts.csv", views=0)
         bench.start_node(
             "tidy_node", model="dining", layouts_file=room.layouts, people_timeout=3600
         )
@@ -61,9 +72,44 @@ def room(browser, private_domain, dining, tmp_path_factory):
         bench.wait(lambda: re.search(r"http://\S+\n", console.output()))
         room.link = re.search(r"http://\S+", console.output())[0]
         room.client = stack.enter_context(Client(bench.namespace, PATIENCE))
-        room.client.watch(vars(room).update)
+        room.client.watch(lambda view: vars(room).update(view, views=room.views + 1))
+        room.crowd = bench.node.create_publisher(PoseArray, "tidy/people", 1)
+        room.grid = bench.node.create_publisher(OccupancyGrid, "tidy/grid", 1)
+        bench.wait(lambda: room.views)
         yield room
         assert "Traceback" not in console.output()
+
+
+def clear(room):
+    """Whatever a test has left behind, even one that failed."""
+    room.client.stop()
+
+    def cleared():
+        room.crowd.publish(crowd_at())
+        room.grid.publish(OccupancyGrid())
+        return not (room.people or any(room.floor.values()))
+
+    for zone in room.floor["zones"]:
+        room.client.lift(zone)
+    room.bench.wait(lambda: time.sleep(0.05) or cleared())
+
+
+def crowd_at(*points):
+    crowd = PoseArray(poses=[Pose(position=Point(x=x, y=y)) for x, y in points])
+    crowd.header.frame_id = "map"
+    return crowd
+
+
+@pytest.fixture
+def crawling(room, rooms, tmp_path):
+    """The node gets a scene with slow bases, so that a run outlasts all that is done to it."""
+    scene = yaml.safe_load((rooms / "dining" / "scene.yaml").read_text())
+    for kind in scene["types"].values():
+        kind["max_speed"] = 0.08
+    (tmp_path / "scene.yaml").write_text(yaml.safe_dump(scene))
+    room.client.load(scene=tmp_path / "scene.yaml")
+    yield
+    room.client.load(scene="")
 
 
 class Page:
@@ -88,8 +134,16 @@ class Page:
         return np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
 
     def tap(self, name, plan="#live"):
+        self.point_at(self.spot(name, plan))
+
+    def point_at(self, spot):
         pointer = self.page.touchscreen.tap if self.screen == "phone" else self.page.mouse.click
-        pointer(*self.spot(name, plan))
+        pointer(*spot)
+
+    def count_after(self, event, selector, act):
+        self.page.evaluate(COUNT_AFTER, [event, selector])
+        act()
+        return self.page.evaluate("window.counted")
 
     def drag(self, start, end):
         way = np.linspace(start, end, 4).tolist()
@@ -128,10 +182,18 @@ class Page:
             lambda: np.abs(np.array(self.room.poses)[:, :2] - before).max() > 0.04, "#resume"
         )
 
+    def pause(self):
+        """Where the run has paused by itself just before, the button is off."""
+        client = self.room.client
+        while client.status.reason != "on request":
+            self.until_moving()
+            self.point_at(self.middle("#pause"))
+            self.until(lambda: client.status.held and re.search(HELD, client.status.reason))
+
     def stands(self):
         def still():
-            before = np.array(self.room.poses)[:, :2]
-            self.page.wait_for_timeout(300)
+            before, views = np.array(self.room.poses)[:, :2], self.room.views
+            self.until(lambda: self.room.views > views + 6)
             return np.abs(np.array(self.room.poses)[:, :2] - before).max() < 0.01
 
         self.until(still)
@@ -157,8 +219,23 @@ def page(request, browser, room):
         page.page.goto(room.link)
         expect(page("#start")).to_be_enabled()
         yield page
-    room.client.stop()
+    clear(room)
     assert errors == []
+
+
+def test_input_is_drawn_at_once_and_no_button_is_replaced_while_it_is_pressed(page):
+    page.press("Teach")
+    expect(page("#draw")).to_be_visible()
+    assert page.count_after("click", "#drawing .object", lambda: page.press("Draw a layout")) == 7
+    chosen = "#drawing .chosen"
+    assert page.count_after("click", chosen, lambda: page.press("Choose every chair")) == 6
+    assert page.count_after("pointerup", chosen, lambda: page.tap("table_1", "#drawing")) == 1
+    page("#tray").get_by_role("button", name="Choose every chair").hover()
+    page.page.mouse.down()
+    page.page.keyboard.press("Delete")  # which changes the tray
+    expect(page("#drawing .object")).to_have_count(6)
+    assert page.count_after("click", chosen, page.page.mouse.up) == 6
+    expect(page("#tray")).to_contain_text("table: 0 of 1")
 
 
 def test_a_layout_is_drawn_saved_learned_and_driven_to(page, room):
@@ -168,6 +245,7 @@ def test_a_layout_is_drawn_saved_learned_and_driven_to(page, room):
     page.press("Teach")
     page.look("teach")
     page.press("Draw a layout")
+    expect(page("#save-button")).to_be_enabled()
     table, chair = (page.spot(name, "#drawing") for name in ("table_1", "chair_1"))
     page.drag(chair, table)
     expect(page("#drawing .touching")).to_have_count(2)
@@ -184,16 +262,17 @@ def test_a_layout_is_drawn_saved_learned_and_driven_to(page, room):
     spots = np.array([page.spot(f"chair_{k}", "#drawing") for k in range(1, 7)])
     assert np.linalg.svd(spots - spots.mean(axis=0))[1][1] < 3  # px from one line
     page.press("Undo")
+    expect(page("#pattern")).to_be_hidden()
 
     page.tap("table_1", "#drawing")
-    expect(page("#drawing .handle")).to_be_visible()
+    expect(page("#drawing .chosen")).to_have_count(1)
     arm = (handle := page.middle("#drawing .handle")) - table
     page.drag(handle, table + rotated(arm, -np.radians(30)))  # y is down on a screen
     page.press("Turn right")
     page.press("Ring")
     page.enter("Radius (m)", radius)
     page.look("ring")
-    turned = room.poses[0][2] + np.radians(15)
+    turned = np.radians(15) * (round(np.degrees(room.poses[0][2]) / 15) + 1)
     page.page.reload()  # a crash of the browser loses no drawing
     page.press("Teach")
     page.press("Go on with your drawing")
@@ -203,16 +282,17 @@ def test_a_layout_is_drawn_saved_learned_and_driven_to(page, room):
     saved = read_layouts(room.layouts, room.scene)
     drawn = saved.poses[saved.labels.index(label)]
     assert np.linalg.norm(drawn[1:, :2] - drawn[0, :2], axis=1) == pytest.approx(radius, abs=1e-3)
-    assert abs(wrap(drawn[0, 2] - turned)) < 0.05
+    assert abs(wrap(drawn[0, 2] - turned)) < 1e-3
 
+    page("#learning-progress").evaluate(WATCH)
     page.press("Train")
-    expect(page("#learning-progress")).to_be_visible()
+    page.until(lambda: page("#learning-progress").evaluate("bar => bar.wasShown"))
     page.look("training")
     expect(page("#use")).to_be_visible()
     page.look("trained")
     page.press("Use it")
     expect(page("#subline")).to_contain_text(f"to tidy to {label}")
-    assert {"around", "sides", label} <= room.client.room["layouts"].keys()
+    page.until(lambda: {"around", "sides", label} <= room.client.room["layouts"].keys())
     expect(page("#live .places .object")).to_have_count(7)
     page.look("ready")
 
@@ -220,63 +300,14 @@ def test_a_layout_is_drawn_saved_learned_and_driven_to(page, room):
     page.until(lambda: not room.client.status.running, pressing="#resume")
     expect(page.headline).to_have_text(f"Tidy: {label}")
     page.look("tidy")
+    page.stands()
     apart = np.array(room.poses)[:, None, :2] - drawn[:, :2]
     assert np.linalg.norm(apart, axis=-1).min(axis=0).max() < 0.06
 
 
-def test_pinning_pausing_losing_the_connection_and_stopping(page, room):
-    client = room.client
-    page.stands()
-    before = np.array(room.poses)
-    page.press("Make a mess of the simulated room")
-    page.until(lambda: np.abs(np.array(room.poses) - before)[:, :2].max() > 0.5)
-    page("#layouts").get_by_role("button", name="sides").click()
-    for name, role in [("table_1", "Pinned"), ("chair_2", "Absent")]:
-        page.stands()
-        page.tap(name)
-        page.press(role)
-    page.look("pinned")
-    page.press("table_1: pinned ✕")
-    page.press("chair: less")
-    page.press("chair: less")
-    expect(page("#live .places .object")).to_have_count(6)
-    page.look("numbers")
-    page.start()
-    asked = {"label": "sides", "absent": ["chair_2"], "pinned": [], "use": "chair=4"}
-    assert client.status.request.items() >= asked.items() and client.status.total == 6
-    page.look("tidying")
-    page.press("Pause")
-    page.until(lambda: client.status.held)
-    expect(page.headline).to_have_text("Paused")
-    page.stands()
-    page.look("paused")
-    page.press("Resume")
-    page.until_moving()
-
-    page.page.evaluate("window.cut = true")
-    page.until(lambda: client.status.held)
-    assert "lost contact" in client.status.reason
-    expect(page.headline).to_have_text("No connection")
-    expect(page("#stale")).to_be_visible()
-    page.look("offline")
-    page.page.reload()
-    expect(page("#subline")).to_contain_text("lost contact")
-    page.stands()
-    assert client.status.held
-    page.press("Resume")
-    page.until_moving()
-    page.press("Stop")
-    page.until(lambda: client.status.state == "stopped")
-    page.stands()
-    page.look("stopped")
-
-
 def test_trouble_and_people_are_shown_and_the_room_is_saved_as_it_stands(page, room):
-    people = room.bench.node.create_publisher(PoseArray, "tidy/people", 1)
-    crowd = PoseArray(poses=[Pose()])
-    crowd.header.frame_id = "map"
-    crowd.poses[0].position.x = crowd.poses[0].position.y = 0.6
-    page.until(lambda: people.publish(crowd) or page("#live .people circle").count())
+    people = page("#live .people circle")
+    page.until(lambda: room.crowd.publish(crowd_at((0.6, 0.6))) or people.count())
     room.process.send_signal(signal.SIGSTOP)
     try:
         expect(page("#troubles")).to_contain_text("Each is out of sight. Uncover its marker")
@@ -285,8 +316,7 @@ def test_trouble_and_people_are_shown_and_the_room_is_saved_as_it_stands(page, r
         page.look("trouble")
     finally:
         room.process.send_signal(signal.SIGCONT)
-    crowd.poses = []
-    page.until(lambda: people.publish(crowd) or not page("#live .people circle").count())
+    page.until(lambda: room.crowd.publish(crowd_at()) or not people.count())
     expect(page("#start")).to_be_enabled()
 
     before = room.layouts.read_bytes() if room.layouts.exists() else b""
@@ -303,24 +333,71 @@ def test_a_zone_is_drawn_and_lifted_and_an_obstacle_is_shown(page, room):
     floor = page("#live .floor").bounding_box()
     corner, size = (np.array([floor[a], floor[b]]) for a, b in ("xy", ("width", "height")))
     page.press("Draw a keep-out zone")
+    expect(page.headline).to_have_text("Keep out")
     page.drag(corner + size * [0.2, 0.8], corner + size * [0.8, 0.2])
     page.until(lambda: room.floor["keep_out"])
     assert room.floor["zones"]["zone 1"] == pytest.approx([1.2, 1.0, 4.8, 4.0], abs=0.1)
     expect(page("#troubles")).to_contain_text("A keep-out zone is in the way. Lift it")
-    grids = room.bench.node.create_publisher(OccupancyGrid, "tidy/grid", 1)
     bag = OccupancyGrid(data=[100] * 9)
     bag.header.frame_id, bag.info.resolution, bag.info.width, bag.info.height = "map", 0.1, 3, 3
     bag.info.origin.position.x, bag.info.origin.position.y = 5.5, 4.5
-    page.until(lambda: grids.publish(bag) or page("#live .obstacles path").count())
+    page.until(lambda: room.grid.publish(bag) or page("#live .obstacles path").count())
     page.look("zone")
     page.press("Lift zone 1")
-    page.until(lambda: grids.publish(OccupancyGrid()) or not any(room.floor.values()))
+    page.until(lambda: room.grid.publish(OccupancyGrid()) or not any(room.floor.values()))
     expect(page("#live .keep-out path")).to_have_count(0)
     expect(page("#troubles")).not_to_contain_text("keep-out")
 
 
+def test_pinning_pausing_losing_the_connection_and_stopping(crawling, page, room):
+    """It leaves the objects wherever the run was stopped, so tests that need space come first."""
+    client = room.client
+    page.stands()
+    before = np.array(room.poses)
+    page.press("Make a mess of the simulated room")
+    page.until(lambda: np.abs(np.array(room.poses) - before)[:, :2].max() > 0.5)
+    page.press("sides", "#layouts")
+    for name, role in [("table_1", "Pinned"), ("chair_2", "Absent")]:
+        # The picture may still be that from before the mess.
+        page.until(lambda name=name: page.tap(name) or page("#object-name").inner_text() == name)
+        page.press(role)
+    page.look("pinned")
+    page.press("table_1: pinned ✕")
+    page.press("chair: less")
+    page.press("chair: less")
+    expect(page("#live .places .object")).to_have_count(6)
+    page.look("numbers")
+    page.start()
+    asked = {"label": "sides", "absent": ["chair_2"], "pinned": [], "use": "chair=4"}
+    assert client.status.request.items() >= asked.items() and client.status.total == 6
+    page.look("tidying")
+    page.pause()
+    expect(page("#subline")).to_contain_text("Press Resume")
+    page.stands()
+    page.look("paused")
+    page.press("Resume")
+    page.until_moving()
+
+    page.page.evaluate("window.cut = true")
+    page.until(lambda: client.status.held and "lost contact" in client.status.reason)
+    expect(page.headline).to_have_text("No connection")
+    expect(page("#stale")).to_be_visible()
+    page.look("offline")
+    page.page.reload()
+    expect(page("#subline")).to_contain_text("lost contact")
+    page.stands()
+    assert client.status.held
+    page.press("Resume")
+    page.until_moving()
+    page.press("Stop")
+    page.until(lambda: client.status.state == "stopped")
+    page.stands()
+    page.look("stopped")
+
+
 def test_without_the_secret_a_page_is_shown_nothing(browser, room):
     with browser.new_context() as context:
+        context.set_default_timeout(1000 * PATIENCE)
         page = Page(context.new_page(), "desk", room)
         page.page.goto(room.link.partition("#")[0] + "#not the secret at all")
         expect(page.headline).to_have_text("This page is locked")

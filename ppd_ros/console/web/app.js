@@ -99,7 +99,6 @@ function draw() {
 
 function open(name) {
   tab = name;
-  draw();
   document.querySelector("aside").scrollTop = 0;
 }
 
@@ -129,6 +128,12 @@ $("invite").onclick = () => {
   $("code").src = live.invitation;
   $("invitation").show(); // not modal, which would put Stop out of reach
 };
+
+// These come after the elements' own handlers, so the next input meets a page that is up to date.
+for (const input of ["click", "change", "keydown", "wheel", "pointerup", "pointercancel"]) {
+  addEventListener(input, draw);
+}
+$("stage").onpointermove = ({ buttons }) => buttons && draw();
 
 connect(draw);
 setInterval(() => isOnline() || draw(), CHECK_EVERY);

@@ -5,6 +5,11 @@ import { Plan } from "./plan.js";
 const TOAST_FOR = { good: 3000, bad: 8000 }; // ms
 const shown = new WeakMap();
 let toastTimer;
+let pressed = null; // a button whose click is still to come
+
+// A tap gives these too, just before its click. Nothing is drawn between mouseup and click.
+addEventListener("mousedown", ({ target, button }) => (pressed = button ? null : target.closest("button")));
+addEventListener("mouseup", () => (pressed = null));
 
 export const $ = (id) => document.getElementById(id);
 
@@ -18,10 +23,11 @@ export function say(id, text) {
   if ($(id).textContent !== text) $(id).textContent = text;
 }
 
-/** Builds the children anew only when `key` changes, since a tap on a replaced button is lost. */
+/** Builds the children anew when `key` changes, but not while one is pressed: its click would be lost. */
 export function fill(id, key, build) {
   const [element, before] = [$(id), shown.get($(id))];
   if (before?.length === key.length && key.every((each, index) => each === before[index])) return;
+  if (element.contains(pressed)) return;
   shown.set(element, key);
   element.replaceChildren(...build().filter(Boolean));
 }

@@ -141,7 +141,6 @@ function drag(from, event) {
       const turn = snapped(yaw + bearing(to) - bearing(from), NOTCH) - yaw;
       const shift = [snapped(x + to[0] - from[0]) - x, snapped(y + to[1] - from[1]) - y];
       set(moved(poses, chosen, at, turning ? [0, 0, turn] : [...shift, 0]));
-      draw();
     },
     end() {},
   };

@@ -123,6 +123,7 @@ export class Plan {
 
   #rescale() {
     const { clientWidth, clientHeight } = this.#svg;
+    if (!clientWidth && this.pixel) return; // hidden for now
     /** Metres of the room in one pixel. */
     this.pixel = Math.max(this.#view[2] / (clientWidth || 1), this.#view[3] / (clientHeight || 1));
     const most = SCALE_BAR * this.pixel;
