@@ -17,7 +17,7 @@ from ppd_ros.physics.world import DRIVEN
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.simulation.messes import messes
 from ppd_ros.simulation.runs import simulate, simulate_realistically
-from ppd_ros.training.checks import check_changes, gets_timetable
+from ppd_ros.training.checks import check_changes
 
 DOOR = shapely.box(0, 0, 7, 3) - (shapely.box(3.4, 0, 3.6, 3) - shapely.box(0, 1.1, 7, 1.9))
 A, B = (kind(name, (0.6, 0.45), "diff") for name in "ab")
@@ -47,7 +47,9 @@ def drive(model, starts, options, sense=lambda step: {}):
 def test_open_rooms_and_one_way_doors_are_left_to_M(room, models):
     model = load_model(models / f"{room}.safetensors")
     layouts = model.examples.layouts.poses[:1].repeat(6, axis=0)
-    assert not gets_timetable(model, messes(model.scene, layouts, 5)).any()
+    controller = Controller(model, Options(), len(layouts))
+    controller.start(messes(model.scene, layouts, 5))
+    assert {status.mode for status in controller.status} == {"steering"}
 
 
 def test_a_door_that_is_crossed_both_ways_gets_a_timetable_and_waits_for_it_in_simulation():
