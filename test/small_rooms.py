@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from ppd_ros.layouts.arrangements import find_arrangements
 from ppd_ros.layouts.examples import Examples
+from ppd_ros.layouts.families import find_arrangements
 from ppd_ros.model.file import load_steering
 from ppd_ros.model.model import Model
 from ppd_ros.scene.footprint import Footprint, Part, box

@@ -17,7 +17,7 @@ from shapely import affinity
 from benchmarks.product.processes import apart
 from benchmarks.speed import Row
 from ppd_ros.cli.arguments import open_device
-from ppd_ros.layouts.arrangements import find_arrangements
+from ppd_ros.layouts.families import find_arrangements
 from ppd_ros.model.file import load_model
 from ppd_ros.model.model import Model
 from ppd_ros.scene.scene import Layouts

@@ -16,8 +16,8 @@ from torch import nn
 
 from ppd_ros.control.controller import Options
 from ppd_ros.errors import PpdError
-from ppd_ros.layouts.arrangements import find_arrangements
 from ppd_ros.layouts.examples import Examples
+from ppd_ros.layouts.families import find_arrangements
 from ppd_ros.layouts.repertoire import Repertoire
 from ppd_ros.layouts.rules import Rules
 from ppd_ros.layouts.shifting import with_messes
