@@ -37,6 +37,7 @@ ADVICE = (
     ("sensing cannot meet", "Positions are too rough to tidy by.", EXPERT),
     ("for people to leave", "People are in the way.", "Ask them to step aside."),
     ("to plan again", "The room has changed, and a new way is being planned.", ""),
+    ("it has no room to leave", "It has no room to leave the zone.", "Draw a smaller zone."),
     ("a keep-out zone", "A keep-out zone is in the way.", "Lift it, or use fewer places."),
     ("a person", "Someone is in the way.", "Ask them to step aside."),
     ("(pinned)", "Something pinned is in the way.", "Unpin it, or move it aside."),

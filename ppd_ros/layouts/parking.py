@@ -9,9 +9,11 @@ import numpy as np
 import shapely
 
 from ppd_ros.errors import PpdError
+from ppd_ros.scene.poses import difference, sizes, transform
 from ppd_ros.scene.scene import ObjectType, Scene
 
 TRIES = 6  # spots along a wall, in the width of one object
+HEADINGS = 24  # that are tried where an object has no room to turn
 LANES = (1.0, 0.5, 0.0)  # shares of a full lane that are kept round the layout, as room allows
 
 
@@ -40,6 +42,26 @@ def park(scene: Scene, kinds: Sequence[ObjectType], layout: shapely.Geometry) ->
         f"the walls have no room to park {len(left)} of the {len(kinds)} spare objects, such as a "
         f"{kinds[left[0]].name}; use more of them, give them a spare label, or take them away"
     )
+
+
+def squeeze(scene: Scene, kind: ObjectType, pose: np.ndarray) -> np.ndarray | None:
+    """The nearest place to `pose` where `kind` can turn; failing that, where it just fits."""
+    centre, margin = shapely.Point(0, 0), 3 * scene.clearance
+    headings = np.linspace(-np.pi, np.pi, HEADINGS, endpoint=False)
+    shapely.prepare(free := scene.floor.buffer(-margin / 2))
+    for shape in centre.buffer(kind.footprint.reach, 4), kind.footprint.outline(np.zeros(3)):
+        rim = shape.convex_hull.boundary
+        half_width = rim.distance(centre)
+        line = shapely.segmentize(free.buffer(-half_width - margin), kind.footprint.reach / TRIES)
+        points = shapely.get_coordinates(line)
+        spots = np.column_stack([points.repeat(HEADINGS, axis=0), np.tile(headings, len(points))])
+        spots = np.vstack([pose, spots])
+        spots = spots[np.argsort(sizes(difference(spots, pose)) @ [1, kind.footprint.reach])]
+        for some in np.array_split(spots, 1 + len(spots) // 1000):  # most end at the first
+            shapes = shapely.polygons(transform(some[:, None], shapely.get_coordinates(rim)))
+            if (fits := shapely.contains(free, shapes)).any():
+                return some[fits.argmax()]
+    return None
 
 
 def _spots(scene: Scene, radius: float, lane: float, layout: shapely.Geometry) -> np.ndarray:

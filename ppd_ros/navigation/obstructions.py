@@ -14,7 +14,7 @@ from scipy.spatial.distance import cdist
 
 from ppd_ros.errors import PpdError
 from ppd_ros.layouts.goals import Goal, goals
-from ppd_ros.layouts.parking import park
+from ppd_ros.layouts.parking import park, squeeze
 from ppd_ros.layouts.repertoire import Repertoire
 from ppd_ros.navigation.access import Access, Obstacle
 from ppd_ros.scene.scene import Scene
@@ -41,6 +41,7 @@ class Choice:
     vacancies: tuple[Vacancy, ...] = ()
     parking: tuple[int, ...] = ()  # the rows of the goal that are parking places instead
     left_over: tuple[str, ...] = ()  # the objects that are bound for those
+    trapped: tuple[str, ...] = ()  # those of them that are left where nothing may stand
 
     def rematched(self, scene: Scene, places: np.ndarray) -> Choice:
         """For objects that have exchanged places, and are now bound for `places`."""
@@ -51,7 +52,8 @@ class Choice:
     def obstruction(self) -> str:
         """Why the room will not be tidy, or ""."""
         left = [f"left over: {', '.join(self.left_over)}"] * bool(self.left_over)
-        return "; ".join([*map(str, self.vacancies), *left])
+        trapped = [f"{name}: it has no room to leave a zone" for name in self.trapped]
+        return "; ".join([*map(str, self.vacancies), *trapped, *left])
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,7 @@ def _fill(
 def _best_effort(scene: Scene, access: Access, filling: _Filling, poses: np.ndarray) -> Choice:
     goal, filled, left = filling.goal, filling.rows >= 0, filling.left_over
     places = np.where(filled[:, None], goal.places[filling.rows], poses)
-    for index in left:
+    for index in left[np.argsort(-scene.reach[left], kind="stable")]:
         places[index] = _parking_place(scene, access, places, filled, index)
         filled[index] = True
     short = {scene.types[index] for index in left}
@@ -135,7 +137,10 @@ def _best_effort(scene: Scene, access: Access, filling: _Filling, poses: np.ndar
             empty.append(Vacancy(kind.name, goal.places[row], cause))
     names = tuple(scene.names[index] for index in left)
     settled = goal.settled & (filling.rows == np.arange(len(poses)))
-    return Choice(Goal(goal.label, places, settled), ~filled, tuple(empty), tuple(left), names)
+    zones = access.covers(places, np.ones_like(filled))
+    trapped = tuple(scene.names[index] for index in left if zones[index])
+    goal = Goal(goal.label, places, settled)
+    return Choice(goal, ~filled, tuple(empty), tuple(left), names, trapped)
 
 
 def _parking_place(
@@ -143,21 +148,14 @@ def _parking_place(
 ) -> np.ndarray:
     """Out of the way of the `filled` places, on the object's side of whatever cuts the floor."""
     kind, here = scene.types[index], places[index]
-    lane = kind.footprint.reach + scene.clearance
-    halls = shapely.get_parts(access.floor(kind).buffer(-lane))
-    halls = halls[~shapely.is_empty(halls)]
-    if not len(halls):
-        return here
-    spot = shapely.Point(here[:2])
-    hall = halls[shapely.distance(halls, spot).argmin()]
+    lane, floor = kind.footprint.reach + scene.clearance, access.floor(kind)
     others = [scene.types[k].footprint.outline(places[k]) for k in np.flatnonzero(filled)]
-    layout = shapely.union_all(others)
-    # GEOS raises a floating-point flag, and nothing else, at the mitres of a ragged outline.
-    with suppress(PpdError), np.errstate(divide="ignore", invalid="ignore"):
-        floor = hall.buffer(lane, join_style="mitre").intersection(access.floor(kind))
-        return park(replace(scene, floor=floor), [kind], layout)[0]
-    # The walls have no room, so anywhere will do that is clear of the layout.
-    free = hall.buffer(-scene.clearance).difference(layout.buffer(lane + scene.clearance))
-    if free.is_empty:
-        return here
-    return np.append(shapely.shortest_line(free, spot).coords[0], here[2])
+    layout, halls = shapely.union_all(others), shapely.get_parts(floor.buffer(-lane))
+    if len(halls := halls[~shapely.is_empty(halls)]):
+        hall = halls[shapely.distance(halls, shapely.Point(here[:2])).argmin()]
+        # GEOS raises a floating-point flag, and nothing else, at the mitres of a ragged outline.
+        with suppress(PpdError), np.errstate(divide="ignore", invalid="ignore"):
+            floor = hall.buffer(lane, join_style="mitre").intersection(floor)
+            return park(replace(scene, floor=floor), [kind], layout)[0]
+    place = squeeze(replace(scene, floor=floor.difference(layout)), kind, here)
+    return here if place is None else place
