@@ -16,7 +16,7 @@ import numpy as np
 from ppd_ros.console.advice import explain
 from ppd_ros.console.drafts import read_draft, touching
 from ppd_ros.console.lessons import Lessons
-from ppd_ros.errors import PpdError
+from ppd_ros.errors import NotReady, PpdError
 from ppd_ros.evaluation.plan import plan_of
 from ppd_ros.ros.client import Client, EmptyPlace, Status
 from ppd_ros.scene.scene import Scene
@@ -46,6 +46,7 @@ class Console:
         self._attendant: tuple[object, str] = None, ""  # a page, and the run that it answers for
         self._halts = 0
         self._turn = asyncio.Lock()  # the node is asked one thing at a time, but for halts
+        self._checking = asyncio.Lock()  # so that checks never take the thread that a halt needs
         client.watch(self._on_view)
 
     async def keep_current(self) -> None:
@@ -89,6 +90,8 @@ class Console:
         request = {key: values[key] for key in ASKED if key in values}
         match action:
             case "preview":
+                if client.status.running:  # even a refusal would take some of the node's time
+                    raise NotReady("a run is under way")
                 preview = await self._in_turn(lambda: client.preview(**request))
                 return asdict(preview) | {
                     "advice": explain(preview.obstruction),
@@ -111,7 +114,9 @@ class Console:
                 label, path = _label(values), lessons.path()
                 await self._in_turn(lambda: client.capture(label, path, request.get("absent")))
             case "check":
-                return np.flatnonzero(touching(scene, read_draft(scene, values))).tolist()
+                async with self._checking:
+                    found = await asyncio.to_thread(touching, scene, read_draft(scene, values))
+                return np.flatnonzero(found).tolist()
             case "save":
                 label, path, poses = _label(values), lessons.path(), read_draft(scene, values)
                 absent = np.array(scene.names)[np.isnan(poses[:, 0])].tolist()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ppd_ros.layouts.arrangements import errors, nearest_order, tolerances
 from ppd_ros.scene.poses import sizes
-from ppd_ros.supervisor.estimate import seconds_left
+from ppd_ros.supervisor.estimate import Estimate
 from ppd_ros.supervisor.run import Tidying
 from ppd_ros.supervisor.state import RunState
 from ppd_ros.supervisor.status import EmptyPlace, Preview, Status, listed_poses
@@ -22,12 +22,12 @@ class Monitor:
         self.status = Status("waiting", "")
         self.result: Status | None = None  # the status at the end of the last run
         self._run: Tidying | None = None  # that has no result yet
-        self._now = 0.0
+        self._now, self._estimate = 0.0, Estimate()
 
     def begin(self, name: str, request: dict[str, Any], now: float) -> None:
         """The supervisor has started a run."""
         self.status = Status("tidying", "", run=name, request=request)
-        self._run, self._now = self._supervisor.run, now
+        self._run, self._now, self._estimate = self._supervisor.run, now, Estimate()
 
     def update(self, state: RunState, now: float) -> None:
         """`state` is the node's, which knows of more obstacles than the supervisor."""
@@ -48,9 +48,16 @@ class Monitor:
         assert supervisor.controller
         planned, out = supervisor.controller.status[0], request.absent | request.pinned
         places = np.where(out[:, None], np.nan, supervisor.controller.places[0])
-        seconds = round(self._seconds_left(), 1) if planned.phase == "tidying" else 0.0
+        seconds = Estimate().seconds_left(self._clock()) if planned.phase == "tidying" else 0.0
         obstruction = planned.reason or supervisor.controller.choices[0].obstruction
-        return Preview(planned.label, listed_poses(places), seconds, obstruction, self._vacancies())
+        return Preview(
+            label=planned.label,
+            places=listed_poses(places),
+            seconds=round(seconds, 1),
+            crowded=planned.mode == "planning",
+            obstruction=obstruction,
+            empty=self._vacancies(),
+        )
 
     def _vacancies(self) -> list[EmptyPlace]:
         assert self._supervisor.controller
@@ -61,11 +68,10 @@ class Monitor:
             for kind, pose, cause in choice.vacancies
         ]
 
-    def _seconds_left(self, so_far: float = 0.0) -> float:
+    def _clock(self) -> float:
         assert self._supervisor.controller
         planned = self._supervisor.controller.status[0]
-        steps = planned.step if planned.phase == "tidying" else 0
-        return seconds_left(steps / self._supervisor.settings.rate, so_far)
+        return planned.step / self._supervisor.settings.rate if planned.phase == "tidying" else 0.0
 
     def _troubles(self) -> dict[str, str]:
         supervisor, tracker = self._supervisor, self._supervisor.tracker
@@ -95,7 +101,7 @@ class Monitor:
         choice = supervisor.controller.choices[0]
         there &= ~scene.mask(choice.left_over)  # a parking place is none of the layout's
         empty += self._vacancies()
-        left = self._seconds_left(seconds) if status.running else 0.0
+        left = self._estimate.seconds_left(self._clock(), seconds) if status.running else 0.0
         share = seconds / (seconds + left) if status.running else float(status.tidy)
         return replace(
             status,

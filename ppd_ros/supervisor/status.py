@@ -56,6 +56,7 @@ class Preview:
     label: str
     places: list[Pose | None]  # for each object; None for one that stays out of it
     seconds: float
+    crowded: bool  # objects will have to wait for each other, which `seconds` does not count
     obstruction: str  # why it would end as blocked, if that is plain already
     empty: list[EmptyPlace]  # the places that it would then leave empty
 

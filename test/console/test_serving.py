@@ -36,6 +36,7 @@ def served(dining_room, tmp_path, capsys):
         watch=lambda callback: None,
         mess=free.wait,
         stop=lambda: calls.append("stop"),
+        preview=lambda **request: calls.append("preview"),
         start=lambda **request: calls.append("start"),
     )
 
@@ -54,7 +55,7 @@ def served(dining_room, tmp_path, capsys):
                 return socket
 
             yield SimpleNamespace(
-                session=session, page=page, calls=calls, free=free, layouts=layouts
+                client=client, session=session, page=page, calls=calls, free=free, layouts=layouts
             )
         task.cancel()
 
@@ -117,12 +118,19 @@ def test_a_stop_overtakes_what_is_waiting_and_a_start_before_it_is_dropped(serve
                 await page.send_json({"id": number, "do": action, "with": {}})
             first = await answer(page)
             site.free.set()
-            assert [first["id"], (await answer(page))["id"], (await answer(page))["id"]] == [
-                2,
-                0,
-                1,
-            ]
+            answers = [first, await answer(page), await answer(page)]
+            assert [each["id"] for each in answers] == [2, 0, 1]
             assert site.calls == ["stop"]
+
+    asyncio.run(check())
+
+
+def test_during_a_run_previews_do_not_reach_the_node(served):
+    async def check():
+        async with served() as site:
+            site.client.status = Status("tidying", "")
+            assert "under way" in (await ask(await site.page(), "preview"))["refusal"]["what"]
+            assert site.calls == []
 
     asyncio.run(check())
 

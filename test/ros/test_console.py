@@ -46,9 +46,9 @@ WebSocket.prototype.send = function (data) { if (!window.cut) send.call(this, da
 # How many elements match once the page has handled an event, before any frame can come.
 COUNT_AFTER = """([event, selector]) => void (window.counted = new Promise(done =>
   addEventListener(event, () => done(document.querySelectorAll(selector).length), {once: true})))"""
-# Notes whether an element is ever shown, however briefly.
-WATCH = """element => new MutationObserver(() => element.wasShown ||= !element.hidden)
-  .observe(element, {attributes: true})"""
+# Keeps every form that an element takes, however briefly.
+WATCH = """element => new MutationObserver(() => (element.forms ??= []).push(element.outerHTML))
+  .observe(element, {attributes: true, childList: true})"""
 expect.set_options(timeout=1000 * PATIENCE)
 
 
@@ -139,6 +139,9 @@ class Page:
     def point_at(self, spot):
         pointer = self.page.touchscreen.tap if self.screen == "phone" else self.page.mouse.click
         pointer(*spot)
+
+    def forms(self, watched):
+        return self(watched).evaluate("element => element.forms ?? []")
 
     def count_after(self, event, selector, act):
         self.page.evaluate(COUNT_AFTER, [event, selector])
@@ -286,7 +289,7 @@ def test_a_layout_is_drawn_saved_learned_and_driven_to(page, room):
 
     page("#learning-progress").evaluate(WATCH)
     page.press("Train")
-    page.until(lambda: page("#learning-progress").evaluate("bar => bar.wasShown"))
+    page.until(lambda: any("hidden" not in form for form in page.forms("#learning-progress")))
     page.look("training")
     expect(page("#use")).to_be_visible()
     page.look("trained")
@@ -297,10 +300,12 @@ def test_a_layout_is_drawn_saved_learned_and_driven_to(page, room):
     page.look("ready")
 
     page.start()
+    page("#subline").evaluate(WATCH)
     page.until(lambda: not room.client.status.running, pressing="#resume")
     expect(page.headline).to_have_text(f"Tidy: {label}")
-    page.look("tidy")
     page.stands()
+    page.look("tidy")
+    assert not any("coming to rest" in form for form in page.forms("#subline"))
     apart = np.array(room.poses)[:, None, :2] - drawn[:, :2]
     assert np.linalg.norm(apart, axis=-1).min(axis=0).max() < 0.06
 

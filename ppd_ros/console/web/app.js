@@ -44,13 +44,15 @@ function headline() {
   if (status.state === "blocked" && !isRevised()) {
     return ["bad", `Not finished: ${count}`, sentences(status.advice)];
   }
-  if (refusal) {
+  const justFinished = status.state === "tidy" && refusal?.detail.includes("being stopped");
+  if (refusal && !justFinished) {
     const stopped = status.state === "stopped" && (refusal.passing || refusal.detail.includes("emergency"));
     return ["care", stopped ? "Stopped" : "Cannot start yet", sentences(refusal)];
   }
   if (preview?.obstruction) return ["care", "Something is in the way", sentences(preview.advice)];
   const name = preview?.label || "the dashed places";
-  const next = preview?.seconds ? `About ${duration(preview.seconds)} to tidy to ${name}.` : "";
+  const waits = preview?.crowded ? ", or longer if things have to queue" : "";
+  const next = preview?.seconds ? `About ${duration(preview.seconds)} to tidy to ${name}${waits}.` : "";
   if (status.state === "tidy" && !next) {
     const done = `${counted(status.total, "object")} in place after ${duration(status.seconds)}.`;
     return ["good", status.label ? `Tidy: ${status.label}` : "Tidy", done];
