@@ -32,7 +32,7 @@ from ppd_ros.simulation.walkers import BERTH
 from ppd_ros.supervisor.settings import SupervisorSettings
 from ppd_ros.supervisor.supervisor import Commands, Supervisor
 
-ROOMS = ("dining", "fleet", "dining", "classroom", "dining", "fleet", "dining", "doorway")
+ROOMS = ("dining",) * 20 + ("fleet",) * 3 + ("classroom", "doorway")  # in turn
 IN_TIME = 0.8  # s at an object's present speed that a box is put down ahead of it, at least
 FREE = 0.15  # m from every box, for a place to count as free
 

@@ -16,7 +16,7 @@ from ppd_ros.obstacles.scans import Scan
 from ppd_ros.physics.gaps import cross
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import walls_of
-from ppd_ros.scene.poses import transform
+from ppd_ros.scene.poses import wrap
 from ppd_ros.scene.scene import Scene
 from ppd_ros.simulation.room_settings import RoomSettings
 from ppd_ros.simulation.walkers import RADIUS
@@ -72,24 +72,44 @@ def scatter(scene: Scene, poses: np.ndarray, count: int, rng: np.random.Generato
     return boxes
 
 
+@wp.func
+def _on(poses: wp.array[wp.vec3], owner: float, x: float, y: float) -> wp.vec2:
+    """A point of an object, or of the room if `owner` is negative."""
+    pose = wp.where(owner < 0.0, wp.vec3(), poses[wp.max(int(owner), 0)])
+    cos, sin = wp.cos(pose[2]), wp.sin(pose[2])
+    return wp.vec2(pose[0] + cos * x - sin * y, pose[1] + sin * x + cos * y)
+
+
 @wp.kernel
 def _cast(
-    pose: wp.vec3, edges: wp.array[wp.vec4], discs: wp.array[wp.vec3], ranges_out: wp.array[float]
+    due: wp.array[int],
+    poses: wp.array[wp.vec3],
+    shapes: wp.array2d[float],
+    ranges_out: wp.array2d[float],
 ) -> None:
-    """Everything is measured from the lidar."""
-    angle = pose[2] + wp.tau * float(wp.tid()) / float(ranges_out.shape[0]) - wp.pi
-    ray, least = wp.vec2(wp.cos(angle), wp.sin(angle)), float(wp.inf)
-    for k in range(edges.shape[0]):
-        a, b = wp.vec2(edges[k][0], edges[k][1]), wp.vec2(edges[k][2], edges[k][3])
-        if cross(ray, a) * cross(ray, b) <= 0.0:
+    """A shape is an owner, two ends and a radius: either an edge, or a disc about the first."""
+    scan = wp.tid()
+    pose, rays = poses[due[scan]], ranges_out.shape[1]
+    origin, step = wp.vec2(pose[0], pose[1]), wp.tau / float(rays)
+    for k in range(shapes.shape[0]):
+        shape = shapes[k]
+        a = _on(poses, shape[0], shape[1], shape[2]) - origin
+        b = _on(poses, shape[0], shape[3], shape[4]) - origin
+        if int(shape[0]) == due[scan] or wp.isnan(a[0]):
+            continue
+        bearing, radius = wp.atan2(a[1], a[0]) - pose[2] + wp.pi, shape[5]
+        span = wp.atan2(cross(a, b), wp.dot(a, b))
+        half = wp.asin(radius / wp.length(a))
+        first, last = bearing + wp.min(span, -half), bearing + wp.max(span, half)
+        for index in range(int(wp.ceil(first / step)), int(wp.floor(last / step)) + 1):
+            angle = pose[2] + float(index) * step - wp.pi
+            ray = wp.vec2(wp.cos(angle), wp.sin(angle))
             reach = cross(a, b) / cross(ray, b - a)
-            least = wp.where(reach > 0.0 and reach < least, reach, least)
-    for k in range(discs.shape[0]):
-        center = wp.vec2(discs[k][0], discs[k][1])
-        depth = discs[k][2] * discs[k][2] - cross(ray, center) * cross(ray, center)
-        if depth > 0.0 and wp.dot(ray, center) > 0.0:
-            least = wp.min(least, wp.dot(ray, center) - wp.sqrt(depth))
-    ranges_out[wp.tid()] = least
+            if radius > 0.0:
+                depth = radius * radius - cross(ray, a) * cross(ray, a)
+                reach = wp.dot(ray, a) - wp.sqrt(wp.max(depth, 0.0))
+            if reach > 0.0:
+                wp.atomic_min(ranges_out, scan, (index % rays + rays) % rays, reach)
 
 
 class Lidars:
@@ -97,44 +117,39 @@ class Lidars:
 
     def __init__(self, scene: Scene, settings: RoomSettings, rng: np.random.Generator) -> None:
         self._names, self._settings, self._rng = scene.names, settings, rng
-        self._walls = walls_of(scene.floor)
         self._due = np.arange(len(scene.names)) / len(scene.names) / settings.scan_rate
-        edges, discs = [np.empty((0, 5))], [np.empty((0, 4))]
+        self._middle = np.append(scene.bounds.mean(axis=0), 0.0)  # for single precision
+        shapes: list = [self._lying(walls_of(scene.floor))]
         for index, kind in enumerate(scene.types):
             for part in kind.footprint.parts:
                 if len(part.vertices) == 1:
-                    discs.append(np.array([[index, *part.vertices[0], part.radius]]))
+                    shapes.append([[index, *part.vertices[0], *part.vertices[0], part.radius]])
                 else:
-                    rim = walls_of(shapely.Polygon(part.vertices).buffer(part.radius, 2)).reshape(
-                        -1, 4
-                    )
-                    edges.append(np.insert(rim, 0, index, axis=1))
-        self._edges, self._discs = np.concatenate(edges), np.concatenate(discs)
+                    rim = walls_of(shapely.Polygon(part.vertices).buffer(part.radius, 2))
+                    shapes.append([[index, *edge.ravel(), 0.0] for edge in rim])
+        self._shapes = np.concatenate(shapes)
 
     def scan(
         self, time: float, poses: np.ndarray, boxes: Sequence[Box], people: np.ndarray
     ) -> dict[int, Scan]:
         """The scans that are due, by object."""
-        due = np.flatnonzero(self._due <= time)
-        self._due[due] += 1 / self._settings.scan_rate
-        owners, centred = self._edges[:, 0].astype(int), self._discs[:, 0].astype(int)
-        moving = transform(poses[owners, None], self._edges[:, 1:].reshape(-1, 2, 2))
-        lying = [box.edges for box in boxes if box.start <= time < box.end]
-        edges = np.concatenate([moving, self._walls, *lying]).reshape(-1, 4)
-        discs = np.column_stack([transform(poses[centred], self._discs[:, 1:3]), self._discs[:, 3]])
-        discs = np.vstack([discs, np.insert(people, 2, RADIUS, axis=1)])
-        scans, rays = {}, self._settings.scan_rays
-        for index in due[np.isfinite(poses[due, 0])].tolist():
-            x, y, _ = pose = poses[index]
-            seen = (
-                np.delete(edges, np.flatnonzero(owners == index), axis=0) - [x, y, x, y],
-                np.delete(discs, np.flatnonzero(centred == index), axis=0) - [x, y, 0],
-            )
-            ranges = np.empty(rays, np.float32)
-            launch(_cast, rays, wp.vec3(*pose), *map(np.float32, seen), torch.from_numpy(ranges))
-            ranges += self._rng.normal(0.0, self._settings.range_noise, rays)
-            ranges = np.where(ranges < FARTHEST, np.maximum(ranges, NEAREST), np.inf)
-            scans[index] = Scan(
-                time, self._names[index], -math.pi, math.tau / rays, ranges, FARTHEST
-            )
-        return scans
+        due, settings = np.flatnonzero(self._due <= time), self._settings
+        self._due[due] += 1 / settings.scan_rate
+        due, rays = due[np.isfinite(poses[due, 0])], settings.scan_rays
+        lying = [self._lying(box.edges) for box in boxes if box.start <= time < box.end]
+        shapes = np.concatenate([self._shapes, self._lying(np.tile(people, 2), RADIUS), *lying])
+        ranges = torch.full((len(due), rays), math.inf)
+        local = np.column_stack([(poses - self._middle)[:, :2], wrap(poses[:, 2])])
+        launch(_cast, len(due), np.int32(due), np.float32(local), np.float32(shapes), ranges)
+        noisy = ranges.numpy() + np.float32(self._rng.normal(0, settings.range_noise, ranges.shape))
+        noisy = np.where(noisy < FARTHEST, np.maximum(noisy, NEAREST), np.inf)
+        return {
+            index: Scan(time, self._names[index], -math.pi, math.tau / rays, own, FARTHEST)
+            for index, own in zip(due.tolist(), noisy, strict=True)
+        }
+
+    def _lying(self, ends: np.ndarray, radius: float = 0.0) -> np.ndarray:
+        """Shapes that no object carries."""
+        shapes = np.full((len(ends), 6), [-1, 0, 0, 0, 0, radius], float)
+        shapes[:, 1:5] = (ends.reshape(-1, 2, 2) - self._middle[:2]).reshape(-1, 4)
+        return shapes
