@@ -46,6 +46,7 @@ class Feed:
         self.confirmed = -math.inf  # s; when the newest believable pose was, repeat or not
         self.heard = -math.inf  # s; when any message last came
         self.problem = ""  # with that message
+        self.unseen = 0.0  # s in all for which poses are missing, between those that have come
         self.noise = (0.0, 0.0)  # m and rad, standard deviations
         self.noisy = False  # seen to jitter at rest, so that it cannot truly repeat itself
         self.known = quiet_at_rest  # whether it is noisy or not
@@ -70,6 +71,8 @@ class Feed:
         if taken is None:
             self.problem = "its stamp does not advance"
             return
+        if self.interval and taken > self.confirmed + MISSED * self.interval and not self._quiet:
+            self.unseen += taken - self.confirmed
         self.accuracy = reading.accuracy
         pose = reading[1:4]
         if pose == self._last:
@@ -172,10 +175,12 @@ class Feeds:
         table = np.array([_row(feed) for feed in feeds])
         self.changed, self.confirmed, self.latency, self.skew, self.timeout = table.T[:5]
         self.accuracy, self.flawed, self.known = table[:, 5], table[:, 6] > 0, table[:, 7] > 0
-        self.noise, self.ran_on, self.poses = table[:, 8:10], table[:, 10:12], table[:, 12:]
+        self.noise, self.ran_on, self.poses = table[:, 8:10], table[:, 10:12], table[:, 12:15]
+        self.interval, self.heard, self.unseen = table.T[15:]
 
 
 def _row(feed: Feed) -> tuple[float, ...]:
     timing = (feed.changed, feed.confirmed, feed.clock.latency, feed.clock.skew, feed.timeout)
     quality = (feed.accuracy, bool(feed.problem), feed.known, *feed.noise)
-    return (*timing, *quality, *feed.ran_on, *feed.pose)
+    gaps = (feed.interval, feed.heard, feed.unseen)
+    return (*timing, *quality, *feed.ran_on, *feed.pose, *gaps)

@@ -71,6 +71,10 @@ class PoseFilter:
         self._rival_returned = np.zeros(count, bool)
         self._corrected = np.full(count, -np.inf)
 
+    def allow(self, travel: np.ndarray) -> None:
+        """The bases may have gone so much (objects, 2) further than they were told to."""
+        self._shortfall = np.maximum(self._shortfall, travel)
+
     def update(self, readings: Readings, running: bool) -> Motion:
         new = readings.times > self.read
         gap = np.zeros(len(new))
@@ -88,7 +92,7 @@ class PoseFilter:
         agrees = self._agrees_with_rival(readings, miss, slack)
         smooth = new & ~agrees & (miss <= slack + travel + self._shortfall).all(axis=1)
         # A publisher that stalls may stamp old poses as new. A later one makes up the difference.
-        self._shortfall *= np.exp(-gap / SHORTFALL_MEMORY)
+        self._shortfall *= np.exp(-np.minimum(gap, readings.timeouts[:, None]) / SHORTFALL_MEMORY)
         self._shortfall[smooth] = np.maximum(self._shortfall, np.minimum(miss, travel))[smooth]
 
         correctable = readings.accuracy[:, None] * USUAL_CORRECTION

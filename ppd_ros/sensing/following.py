@@ -27,7 +27,7 @@ class Following:
     def __init__(self, scene: Scene, gain_error: float, delay_error: float) -> None:
         count = len(scene.names)
         self.stalled = np.zeros(count, bool)  # told to move, and stands
-        self.astray = np.zeros(count, bool)  # moves other than as told
+        self.astray = np.zeros(count, bool)  # moves other than as told, or as another was told
         self.disobeyed = np.zeros(count, bool)  # has just gone astray while it was told to move
         self.obedient = np.zeros(count, bool)  # has been moving as told
         self._scale = np.ones((count, 3))
@@ -43,16 +43,24 @@ class Following:
         self._moved = fading * self._moved + motion.moved
 
     def judge(
-        self, seen: np.ndarray, velocities: np.ndarray, noise: np.ndarray, accuracy: np.ndarray
+        self,
+        seen: np.ndarray,
+        blameless: np.ndarray,
+        velocities: np.ndarray,
+        noise: np.ndarray,
+        accuracy: np.ndarray,
     ) -> None:
-        """`seen` objects have a new pose, from a time at which they were told to move."""
+        """`seen` objects have a new pose, from a time at which they were told to move.
+
+        Those that are `blameless` may have missed commands.
+        """
         told, moved, miss = self._lengths([self._told, self._moved, self._moved - self._told])
         unsure = SIGMAS * (noise * self._scale[:, 1:]).sum(axis=1)
         slack = LEAST_TRAVEL + unsure
         late = self._delay_error * self._lengths(velocities)
         short = ((told > slack + late) & (moved < STALLED_SHARE * told)).any(axis=0)
         # One pose with a wrong stamp looks the same, so it takes a second to confirm.
-        self.stalled = short & seen & self._short
+        self.stalled = short & seen & self._short & ~blameless
         self._short = np.where(seen, short, self._short)
         # Stopping short misses by no more than what was told, and is a stall.
         allowed = np.maximum(ASTRAY_SHARE * told + slack, 1.2 * told) + accuracy
@@ -61,7 +69,9 @@ class Following:
         along, aside = self._veer()
         aside -= unsure + accuracy
         wrong[1] |= aside > VEER * self._gain_error * along + late / 2
-        self.disobeyed = (wrong & (told > LEAST_TRAVEL / 2)).any(axis=0) & ~self.astray
+        self.disobeyed = (wrong & (told > LEAST_TRAVEL / 2)).any(axis=0) & ~(
+            self.astray | blameless
+        )
         # Once astray, an object is so until it has come to rest, and then starts afresh.
         self.astray = wrong.any(axis=0) | (self.astray & (moved[0] > slack / 2))
         self._told[1, self.astray] = self._moved[1, self.astray] = 0.0
@@ -72,25 +82,24 @@ class Following:
         self.fair = LEAST_TRAVEL / 10 + unsure / 2 + self._gain_error * told[0] + timing
 
     def exchanged(self, among: np.ndarray) -> np.ndarray:
-        """For each object, another such that each does what the other was told, or `NOBODY`.
+        """The objects in pairs of which each does what the other was told. One is `among` some.
 
-        One of the two is `among` some. Two bases that are told the same hide their crossed names.
-        This finds them as soon as their commands part, long before either would count as astray.
+        Two bases that are told the same hide their crossed names, and this finds them as soon as
+        their commands part. It is no proof: one that starts late and one that stops late fit too.
         """
         own = self._lengths(self._moved[0] - self._told[0])
-        partners, off = np.full(len(own), NOBODY), np.flatnonzero(own > self.fair)
+        paired, off = np.zeros(len(own), bool), np.flatnonzero(own > self.fair)
         if len(off) > 1:
             misses = (self._moved[0, off, None] - self._told[0, off]) * self._scale[off, None]
             fits = np.linalg.norm(misses, axis=-1) < own[off, None] / 2
-            first, second = np.nonzero(fits & fits.T & (among[off] | among[off, None]))
-            partners[off[first]] = off[second]
-        return partners
+            paired[off] = (fits & fits.T & (among[off] | among[off, None])).any(axis=1)
+        return paired
 
-    def obeying(self, index: int) -> int:
-        """The object that has done what `index` was told, in its place, or `NOBODY`."""
+    def obeying(self, index: int, among: np.ndarray) -> int:
+        """The object `among` some that has done what `index` was told, or `NOBODY`."""
         own = self._lengths(self._moved[1] - self._told[1])
         instead = self._lengths(self._moved[1] - self._told[1, index])
-        fits = (instead < np.minimum(own, own[index]) / 2) & (own > own[index] / 2)
+        fits = among & (instead < np.minimum(own, own[index]) / 2) & (own > own[index] / 2)
         return int(np.where(fits, instead, np.inf).argmin()) if fits.any() else NOBODY
 
     def forget(self, which: np.ndarray) -> None:

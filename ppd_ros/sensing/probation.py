@@ -40,16 +40,22 @@ class Probation:
         self._identification = Identification(count, gain_error)
         self._unit = np.column_stack([np.ones(count), 1 / levers(scene)])
         self._failures = np.zeros(count, int)  # in a row
+        self._suspects, self._turn = np.zeros(count, bool), 0
         self._asked = np.zeros((count, 2), complex)  # all that was commanded in this trial
         self._sensed = np.zeros((count, 2), complex)  # the pose, less its mean before the trial
         self._rested = np.zeros((count, 2))  # s, up to REST
         self._began = np.zeros((count, 2))  # s
         self._now, self._asked_at = -np.inf, np.full(count, -np.inf)  # s
 
-    def begin(self, which: np.ndarray) -> None:
-        """Puts bases on probation again."""
+    def begin(self, which: np.ndarray, suspects: np.ndarray) -> None:
+        """Puts bases on probation again. `suspects` are tried one at a time."""
+        self.passed[which] = False
+        self._suspects = (self._suspects | suspects) & ~self.passed.any(axis=1)
+        self.void(which)
+
+    def void(self, which: np.ndarray) -> None:
+        """These trials begin anew, and count for nothing."""
         if which.any():
-            self.passed[which] = False
             self._clear(np.flatnonzero(which))
 
     def sent(self, commands: np.ndarray) -> None:
@@ -89,6 +95,12 @@ class Probation:
             self._weigh(rows, noise[rows], shows[rows], spent[rows].any(axis=1), overdue[rows])
         caps = np.minimum(SLOW * self._unit, left / self._period)
         self.caps = np.where(self.passed, np.inf, caps * (self._may_move() & ~(spent | shows)))
+        if len(suspects := np.flatnonzero(self._suspects & ~self.passed.any(axis=1))):
+            tried = np.abs(self._asked[suspects]).sum(axis=1) > 0
+            if not tried.any():
+                self._turn += 1
+                tried[self._turn % len(suspects)] = True
+            self.caps[suspects[~tried]] = 0.0
 
     def _may_move(self) -> np.ndarray:
         """A trial starts from rest, since at an even speed every delay fits."""

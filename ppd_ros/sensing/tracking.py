@@ -67,9 +67,11 @@ class Tracker:
         self._levers = np.array([[1.0, np.linalg.norm(c, axis=1).max()] for c in corners])
         self._first_seen, self._last_seen = np.full(count, np.inf), np.full(count, -np.inf)
         self._skew, self._excused_until = np.zeros(count), -np.inf
-        self._driven_at = np.full(count, -np.inf)
+        self._driven_at, self._outage_at = np.full((2, count), -np.inf)
+        self._unseen = np.zeros(count)
+        self._top_speeds = scene.top_speeds[:, 1:] * (1 + gain_error)
         self._silent, self._jumped = np.ones(count, bool), np.zeros(count, bool)
-        self._period, self._now, self._lateness = period, -np.inf, 0.0
+        self._period, self._now, self._lateness = period, -np.inf, np.zeros(count)
 
     @property
     def velocities(self) -> np.ndarray:
@@ -95,7 +97,7 @@ class Tracker:
 
     def update(self, now: float, running: bool) -> None:
         elapsed = min(now - self._now, LOST_AFTER)
-        self._note_lateness(now)
+        self._now = now
         self.reckoning.advance(now)
         feeds, answers, delays = Feeds(self.feeds), self.answers, self.probation.delays
         present = now - feeds.latency  # when a pose that came this instant would have been taken
@@ -106,6 +108,7 @@ class Tracker:
         answers.update(feeds, self.reckoning, delays, present, silent)
         quiet = self._quiet & ~feeds.flawed & np.isfinite(feeds.confirmed)
         self._silent = silent & (~quiet | answers.missing)
+        self._allow_for_outages(feeds, elapsed, np.where(quiet, 0.0, now - feeds.heard))
         unanswered = answers.missing | answers.coasting
         # A repeat shows where an object is only if the object has no reason to be elsewhere.
         resting = (entries[:, SPEED] < RESTING).all(axis=1) & ~unanswered
@@ -123,12 +126,16 @@ class Tracker:
 
         stalled = self.following.stalled | answers.unmoved
         self.reckoning.halt(stalled)
-        self.following.forget(stalled | ~self.sound | (now < self._excused_until))
+        excused = now < self._excused_until
+        self.following.forget(stalled | ~self.sound | excused)
+        self.probation.void(self._silent | excused | (self._outage_at == now))
         # A clock that is set looks the same as a link that has become quicker or slower.
         reset, self._skew = np.abs(feeds.skew - self._skew) > self._delay_error, feeds.skew
         astray, identities = self.following.astray, self.identities
-        again = lost | reset | self.relocated | astray | identities.partners(astray)
-        self.probation.begin(again)
+        suspects = self.following.exchanged(self.probation.passed[:, 1])
+        again = lost | reset | self.relocated | astray | identities.partners(astray) | suspects
+        self.following.astray = astray | suspects
+        self.probation.begin(again, suspects)
         if again.any():
             identities.doubt(~self.probation.passed[:, 1])  # driving shows turning too
         identities.judge(self.velocities, elapsed, self.following.fair, self.sound)
@@ -200,7 +207,8 @@ class Tracker:
             self.relocated |= motion.relocated
             self.unexplained |= motion.unexplained
         self.accuracy = np.maximum(feeds.accuracy, self._filter.drift)
-        self.following.judge(seen, self.velocities, self.noise, self.accuracy)
+        blameless = self._now < self._outage_at + ROUND_TRIPS[-1]
+        self.following.judge(seen, blameless, self.velocities, self.noise, self.accuracy)
 
     def _rounds(self, times: np.ndarray, poses: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
         """The newest poses, and before them those of a burst: a jump could hide in a long gap."""
@@ -215,13 +223,19 @@ class Tracker:
             yield earlier, there
         yield times, poses
 
-    def _note_lateness(self, now: float) -> None:
-        """A computer that has just stalled will stall again, and its watchdog with it."""
-        elapsed, self._now = now - self._now, now
+    def _allow_for_outages(self, feeds: Feeds, elapsed: float, unheard: np.ndarray) -> None:
+        """A link that holds poses up may hold commands up too, so that its base drives on.
+
+        A link or a computer that has just stalled will stall again, and the watchdog with it.
+        """
         self._lateness *= np.exp(-elapsed / LATENESS_MEMORY)
-        if self.reckoning.commands.any():
-            late = min(elapsed - 1.5 * self._period, LONGEST_LATENESS)
-            self._lateness = max(self._lateness, late)
+        gaps, self._unseen = np.minimum(feeds.unseen - self._unseen, LOST_AFTER), feeds.unseen
+        if (driven := self._now < self._driven_at + ROUND_TRIPS[-1]).any():
+            self._outage_at[gaps > self._period + self._delay_error] = self._now
+            self._filter.allow(self._top_speeds * (gaps * driven)[:, None])
+            stall = (elapsed - self._period / 2) * self.reckoning.commands.any()
+            late = np.maximum(unheard - feeds.interval, stall) - self._period
+            self._lateness = np.maximum(self._lateness, np.minimum(late, LONGEST_LATENESS))
 
     def _predict(self, now: float, feeds: Feeds, unanswered: np.ndarray) -> None:
         seen, newest, stated = self._filter, self.reckoning.newest, feeds.accuracy
@@ -239,7 +253,7 @@ class Tracker:
             SIGMAS * np.sqrt(seen.variance)
             + np.where(unanswered[:, None], travel, self._gain_error * travel + unseen)
             + self._delay_error * slowed
-            + self._lateness * newest[:, SPEED]
+            + self._lateness[:, None] * newest[:, SPEED]
             + seen.surprise * ahead
             + np.where((seen.jump <= LARGEST_SLIP).all(axis=1, keepdims=True), seen.jump, 0.0)
         )

@@ -47,6 +47,7 @@ class SimulatedRoom:
         self.time = 0.0  # s
         self.faults, self.boxes = list(faults), list(boxes)
         self.blind: set[int] = set()  # the objects whose scans have stopped
+        self.linked = True  # otherwise commands and sightings are lost on the way
         self.crowd = Crowd(scene, walkers)
         self.commands = np.zeros((len(poses), 3))  # those that the bases are obeying
         self._rng = np.random.default_rng(settings.seed)
@@ -72,7 +73,8 @@ class SimulatedRoom:
         if abs(turn) < self.settings.least_turn_rate and not self._cars[index]:
             turn = 0.0
         arrival = self.time + self.settings.command_delay
-        self._in_flight.append((arrival, index, (forward, left, turn)))
+        if self.linked:
+            self._in_flight.append((arrival, index, (forward, left, turn)))
 
     def advance(self, until: float) -> list[Sighting]:
         """Lets time pass, and returns what has become due for publishing."""
@@ -87,7 +89,7 @@ class SimulatedRoom:
         due = []
         while self._sightings and self.arrival(self._sightings[0].stamp) <= until:
             due.append(self._sightings.popleft())
-        return due
+        return due if self.linked else []
 
     def arrival(self, stamp: float) -> float:
         """When [s] the poses that were taken at `stamp` are handed over."""

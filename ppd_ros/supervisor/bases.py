@@ -29,7 +29,7 @@ class Bases:
         self._names, self._tracker, self._patience = names, tracker, patience
         self._first_stall, self._last_stall = np.full(count, np.inf), np.full(count, -np.inf)
         self._blind: dict[int, str] = {}
-        self._strikes = np.zeros(count, int)
+        self._strikes, self._passed = np.zeros(count, int), np.zeros(count, bool)
         self._disproved: dict[int, str] = {}  # what to fix, for poses that proved to be wrong
 
     @property
@@ -39,7 +39,9 @@ class Bases:
     def update(self, now: float, blind: dict[int, str]) -> np.ndarray:
         """Returns the objects that are given up now. Those that are `blind` stand, and why."""
         tracker, following = self._tracker, self._tracker.following
-        self._first_stall[following.obedient], self._strikes[following.obedient] = np.inf, 0
+        passed, before = tracker.probation.passed[:, 1].copy(), self._passed
+        self._first_stall[following.obedient | (passed & ~before)], self._passed = np.inf, passed
+        self._strikes[following.obedient] = 0
         self._strikes += following.disobeyed
         self._disprove()
         stalled = following.stalled | tracker.answers.unmoved | tracker.probation.failed
@@ -55,10 +57,7 @@ class Bases:
 
     def disproved(self, among: np.ndarray) -> str:
         """Why the run cannot go on: the shield is only as good as the poses."""
-        return describe(self._names, among, self.trouble_with_poses) if self._disproved else ""
-
-    def trouble_with_poses(self, index: int) -> str:
-        return self._disproved.get(index, "")
+        return describe(self._names, among, lambda index: self._disproved.get(index, ""))
 
     def trouble(self, index: int) -> str:
         if self._tracker.following.astray[index] and index not in self._disproved:
@@ -66,20 +65,18 @@ class Bases:
         why = self._blind.get(index, STALLED)
         if self.given_up[index]:
             return f"given up, since {why}"
-        return self.trouble_with_poses(index) or why * bool(self.stalled[index])
+        return self._disproved.get(index, why * bool(self.stalled[index]))
 
     def _disprove(self) -> None:
         tracker, probation = self._tracker, self._tracker.probation
         found = dict.fromkeys(np.flatnonzero(self._strikes >= STRIKES).tolist(), ASTRAY)
         found |= dict.fromkeys(np.flatnonzero(tracker.unexplained).tolist(), JUMPED)
-        movers = tracker.following.exchanged(probation.passed[:, 1])
         for index in np.flatnonzero(probation.failed).tolist():
-            movers[index] = tracker.following.obeying(index)
-            if advice := _askew(*probation.askew[index]):
+            other = tracker.following.obeying(index, tracker.identities.doubts[:, index])
+            if other != NOBODY:
+                found[index] = f"its commands move {self._names[other]} instead: check their names"
+            elif advice := _askew(*probation.askew[index]):
                 found[index] = advice
-        for index in np.flatnonzero(movers != NOBODY).tolist():
-            other = self._names[movers[index]]
-            found[index] = f"its commands move {other} instead: check their names"
         self._disproved |= found
 
 

@@ -278,7 +278,7 @@ def test_a_wrong_axis_is_seen_within_a_hand_of_travel(scene, axes):
 
 
 @pytest.mark.parametrize("stall", [0.1, 0.2, 0.5])
-def test_a_publisher_that_stalls_and_stamps_an_old_pose_leaves_no_trace(scene, stall):
+def test_a_publisher_that_stalls_and_stamps_an_old_pose_leaves_a_margin_that_fades(scene, stall):
     rig = Rig(scene).begin(speed=0.5)
     old, rig.muted = rig.room.poses[CHAIR], True
     rig.wait(stall)
@@ -288,7 +288,8 @@ def test_a_publisher_that_stalls_and_stamps_an_old_pose_leaves_no_trace(scene, s
     rig.muted = False
     rig.wait(1.5)
     assert not rig.lost() and rig.disobedient_steps == 0
-    assert rig.tracker.uncertainty[CHAIR] < 0.025
+    assert rig.tracker.uncertainty[CHAIR] > 0.5 * (stall - 0.2)
+    assert rig.wait(40, lambda: rig.tracker.uncertainty[CHAIR] < 0.025)
 
 
 def test_a_late_step_widens_the_margin_of_what_moves_for_a_while(scene):

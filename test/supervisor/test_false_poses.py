@@ -82,7 +82,8 @@ def test_crossed_bases_that_are_told_the_same_are_found_when_their_commands_part
     send, names = stage.room.send, {one: other, other: one}
     stage.room.send = lambda index, command: send(names.get(index, index), command)
     stage.ends("blocked")
-    assert f"robot_{one + 1}: its commands move robot_{other + 1}" in stage.supervisor.state.reason
+    named = re.match(r"robot_(\d+): its commands move robot_(\d+)", stage.supervisor.state.reason)
+    assert {int(number) - 1 for number in named.groups()} == {one, other}
 
 
 def test_crossed_bases_that_passed_probation_together_wait_when_their_commands_part(model, mess):
@@ -98,7 +99,7 @@ def test_crossed_bases_that_passed_probation_together_wait_when_their_commands_p
     supervisor.step, wanted[[2, 5], 0] = obeying_caps, 0.4
     assert stage.wait(6, lambda: tracker.probation.passed[[2, 5]].all())
     before, wanted[5] = room.poses, 0.0
-    assert stage.wait(3, lambda: tracker.following.exchanged(np.ones(7, bool))[2] == 5)
+    assert stage.wait(3, lambda: tracker.following.astray[[2, 5]].all())
     wanted[:] = 0.0
     stage.wait(1)
     assert np.linalg.norm((room.poses - before)[:, :2], axis=1).max() < 0.15
@@ -182,6 +183,39 @@ def test_the_watchdog_stops_a_stalled_node_within_what_the_shield_allows(model, 
     stage.wait(1 / settings.rate + settings.delay_error + room.settings.command_delay + 0.05)
     assert not room.commands.any()
     assert stage.wait(duration, lambda: "the node has stalled" in stage.supervisor.state.reason)
+    stage.ends("tidy")
+
+
+def with_outages(models, seed, longest, **room):
+    """A classroom whose link drops for up to `longest` [s] every second or so, and what it said."""
+    model, rng = load_model(models / "classroom.safetensors"), np.random.default_rng(seed)
+    stage, said = Stage(model, messes(model.scene, model.example[None], seed)[0], room), set()
+    stage.start(0.0)
+    for _ in range(6):
+        for stage.room.linked, seconds in (True, 1.2), (False, longest):
+            stage.wait(
+                seconds * rng.uniform(0.3, 1), lambda: said.add(stage.supervisor.state.reason)
+            )
+    stage.room.linked = True
+    return stage, " ".join(said)
+
+
+@pytest.mark.parametrize(
+    ("longest", "timeout"), [(0.25, 0.0), (0.6, 0.13)], ids=["briefly", "with own watchdogs"]
+)
+def test_a_link_that_keeps_dropping_is_blamed_on_no_base(models, longest, timeout):
+    stage, said = with_outages(models, 1, longest, command_timeout=timeout)
+    stage.ends("tidy")
+    assert "its poses have stopped" in said and "does not move" not in said
+
+
+def test_a_base_that_drove_on_while_its_link_was_down_has_not_jumped(model, mess):
+    stage = Stage(model, mess)
+    stage.start(0.7)
+    stage.room.linked, before = False, stage.room.poses
+    stage.wait(0.8)
+    stage.room.linked = True
+    assert np.linalg.norm((stage.room.poses - before)[:, :2], axis=1).max() > 0.2
     stage.ends("tidy")
 
 
