@@ -34,6 +34,10 @@ class BaseLink:
     def connected(self) -> bool:
         return bool(self._publisher.get_subscription_count())
 
+    @property
+    def connecting(self) -> bool:
+        return self.problem.endswith("has not connected")
+
     def discover(self) -> None:
         """Looks who subscribes, takes their type if it may, and sets `problem`."""
         self.subscribers = [

@@ -19,7 +19,7 @@ from ppd_ros.ros.isolation import SIMULATED
 from ppd_ros.ros.observer import Observer
 from ppd_ros.ros.obstacles import listen_to_obstacles
 from ppd_ros.ros.remote import Remote
-from ppd_ros.ros.session import Session, ros_time
+from ppd_ros.ros.session import DISCOVERY, Session, ros_time
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.scene import Scene
 from ppd_ros.sensing.messages import POSE_TYPES
@@ -69,8 +69,14 @@ class Checkup:
         self.supervisor.step(ros_time(self._node))
 
     def connect_bases(self) -> None:
-        for base in self.bases.each:
-            base.discover()
+        """Waits for those that have been discovered, and have yet to connect."""
+        until = time.monotonic() + DISCOVERY
+        while True:
+            for base in self.bases.each:
+                base.discover()
+            if time.monotonic() > until or not any(base.connecting for base in self.bases.each):
+                return
+            self.step()
 
     def unseen(self, among: np.ndarray) -> str:
         """The objects whose poses have stopped. A nudged one would pass for having jumped."""

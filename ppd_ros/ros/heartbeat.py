@@ -8,7 +8,7 @@ import time
 
 from rclpy.node import Node
 from rclpy.qos import qos_profile_sensor_data
-from std_msgs.msg import Bool, String
+from std_msgs.msg import Bool, Float64, String
 
 from ppd_ros.ros.bases import BaseLinks
 from ppd_ros.ros.session import LATCHED
@@ -16,16 +16,18 @@ from ppd_ros.supervisor.state import RunState
 
 HEARTBEAT = "tidy/heartbeat"  # a Bool each period: whether the bases are being commanded
 ROSTER = "tidy/bases"  # a latched String: JSON from each command topic to its message type
+TIMEOUT = "tidy/timeout"  # a latched Float64: the silence [s] that the shield allows for
 EXITING = RunState("stopped", "since the node is exiting")  # its last word on tidy/state
 RIVAL_GONE = 1.0  # s of silence; the graph would go on listing a killed node for much longer
 
 
 class Heartbeat:
-    def __init__(self, node: Node, bases: BaseLinks) -> None:
+    def __init__(self, node: Node, bases: BaseLinks, timeout: float) -> None:
         self._bases = bases
         self._roster: dict[str, str] = {}
         self._beats = node.create_publisher(Bool, HEARTBEAT, qos_profile_sensor_data)
         self._rosters = node.create_publisher(String, ROSTER, LATCHED)
+        node.create_publisher(Float64, TIMEOUT, LATCHED).publish(Float64(data=timeout))
         self._echoes_due, self._rival_at = 0, -math.inf
         node.create_subscription(Bool, HEARTBEAT, self._on_beat, qos_profile_sensor_data)
         self.beat(False)

@@ -67,12 +67,14 @@ class Session:
         """Gives every topic that has a message its turn, however long that takes.
 
         The plain executor goes round its subscriptions and then its guard conditions. The other
-        takes messages as they came, and so passes no topic over.
+        takes messages and tasks as they came.
         """
+        self._in_round = True
         if self._round_end:
-            self._in_round = True
             self._round_end.trigger()
-            self.spin(math.inf, lambda: not self._in_round)
+        else:
+            self._executor.create_task(self._end_round)
+        self.spin(math.inf, lambda: not self._in_round)
 
     def use_sim_time(self, simulated: bool) -> None:
         self.node.set_parameters([Parameter("use_sim_time", value=simulated)])

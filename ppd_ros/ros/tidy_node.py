@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import gc
-import itertools
 import json
 import sys
 import time
@@ -13,16 +12,15 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from rcl_interfaces.msg import SetParametersResult
 from rclpy.parameter import Parameter
 from std_msgs.msg import Bool, String
 
 from ppd_ros.errors import NotReady, PpdError
-from ppd_ros.ros.bases import BaseLinks
+from ppd_ros.ros.commander import Commander
 from ppd_ros.ros.declare import given_parameters
 from ppd_ros.ros.guard import Guard
-from ppd_ros.ros.heartbeat import EXITING, Heartbeat
+from ppd_ros.ros.heartbeat import EXITING
 from ppd_ros.ros.inputs import full_name, listen, listen_to_interlocks, listen_to_sources
 from ppd_ros.ros.obstacles import ObstacleTopics
 from ppd_ros.ros.pace import Pace
@@ -42,13 +40,12 @@ from ppd_ros.supervisor.parameters import (
     fields_of,
     read_settings,
 )
-from ppd_ros.supervisor.state import RunState, describe
+from ppd_ros.supervisor.state import RunState
 from ppd_ros.supervisor.status import to_json
 
 if TYPE_CHECKING:
     from ppd_ros.supervisor.supervisor import Supervisor
 
-LOOKS_PER_STEP = 4  # bases whose subscribers are looked up in one period
 # s. The executor gives up Python's lock for every message, and while routes are mapped in a thread
 # would wait the default 5 ms each time to get it back.
 SWITCH_INTERVAL = 2e-4
@@ -70,13 +67,11 @@ class TidyNode:
         self._node = node = session.node
         self._settings = settings = parameters.node
         self._ask(settings)
-        self._start_guard, self._values = guard, values
-        self._bases = BaseLinks(node, [], recording.write_inert)
-        self._heartbeat = Heartbeat(node, self._bases)
+        self._commander, self._values = Commander(node, supervisor, recording, guard), values
         self._pace = Pace(session, 1 / supervisor.settings.rate)
         self._state = StateTopic(node, recording)
         self._status = StatusTopics(node, supervisor, Zones(node, supervisor))
-        self._reports = Reports(node, supervisor, self._bases, self._pace, recording)
+        self._reports = Reports(node, supervisor, self._commander.bases, self._pace, recording)
         self._obstacles = ObstacleTopics(node, supervisor, recording.write)
         self._inputs: list[Any] = []
         self._connect(parameters)
@@ -95,30 +90,23 @@ class TidyNode:
                 due = self._pace.wait(self._supervisor.running)
                 if due and not self._session.interrupted:
                     self._step()
-                elif self._pace.stalled:
-                    self._hold()
-                self._beat()
-                for base in itertools.islice(self._unchecked, LOOKS_PER_STEP):
-                    if base.problem or not self._supervisor.running:
-                        base.discover()
-                self._check_guard()
+                elif self._pace.stalled and self._supervisor.running:
+                    self._commander.bases.stop(self._supervisor.commanded)
+                self._commander.beat()
+                self._commander.check()
                 self._state.publish(self._current_state())
                 self._status.publish(self._state.state)
                 self._reports.publish(self._state.state)
                 self._obstacles.update()
         finally:
-            self._bases.stop(commanded := self._supervisor.commanded)
-            self._beat(last=True)
-            self._bases.stop_for_good(commanded)
+            self._commander.release()
             self._state.publish(EXITING)
             self._status.publish(EXITING, at_once=True)
 
     def _connect(self, parameters: Parameters) -> None:
-        """To the supervisor's objects. A node that cannot command has no publishers for it."""
+        """To the supervisor's objects."""
         node, supervisor = self._node, self._supervisor
-        self._bases.connect(parameters.bases if _commands(parameters) else [])
-        self._unchecked = itertools.cycle(self._bases.each)
-        self._guard = self._start_guard() if _commands(parameters) else None
+        self._commander.connect(parameters)
         for subscription in self._inputs:
             node.destroy_subscription(subscription)
         others = set(node.subscriptions)
@@ -148,22 +136,9 @@ class TidyNode:
         began = time.monotonic()
         commands = self._supervisor.step(ros_time(self._node))
         if time.monotonic() > began + self._supervisor.settings.watchdog_timeout:
-            self._bases.stop(commands)  # they are for a moment that has passed
+            self._commander.bases.stop(commands)  # they are for a moment that has passed
         else:
-            self._bases.send(commands)
-
-    def _beat(self, last: bool = False) -> None:
-        commanding = bool(self._supervisor.commanded) and not last
-        if self._guard:
-            self._guard.beat(self._bases, commanding)
-        self._heartbeat.beat(commanding)
-
-    def _check_guard(self) -> None:
-        self._supervisor.unguarded(self._guard.problem(self._bases) if self._guard else "")
-
-    def _hold(self) -> None:
-        if self._supervisor.running:
-            self._bases.stop(self._supervisor.commanded)
+            self._commander.bases.send(commands)
 
     def _current_state(self) -> RunState:
         state = self._supervisor.state
@@ -174,15 +149,8 @@ class TidyNode:
         return state
 
     def _miswired(self, settings: NodeSettings) -> str:
-        """What forbids a start that only the ROS graph shows."""
-        # A bag that is played has no bases, and may hold an earlier node's heartbeat.
-        if self._pace.simulated or not self._bases.each:
-            return ""
-        if self._heartbeat.rivalled:
-            return "another tidy node runs in this namespace; end one of them"
-        names = self._supervisor.scene.names
-        driven = ~np.isin(names, [*settings.absent, *settings.pinned])
-        return describe(names, driven, lambda index: self._bases.each[index].problem)
+        """A bag that is played has no bases, and may hold an earlier node's heartbeat."""
+        return "" if self._pace.simulated else self._commander.miswired(settings)
 
     @contextmanager
     def _asking(self, values: dict[str, Any]) -> Iterator[NodeSettings]:
@@ -193,12 +161,9 @@ class TidyNode:
         self._status.publish(self._current_state(), at_once=True)  # with the last run's result
         try:
             self._ask(settings, strictly=True)
-            for base in self._bases.each:
-                if base.problem:
-                    base.discover()
+            self._commander.check(every_problem=True)
             if obstacle := NO_CLOCK * self._pace.stalled or self._miswired(settings):
                 raise NotReady(obstacle)
-            self._check_guard()
             yield settings
         finally:
             if not self._supervisor.running:
@@ -208,7 +173,7 @@ class TidyNode:
         caller, now = read_settings(Caller(), values), ros_time(self._node)
         with self._asking(values) as settings:
             answer = self._supervisor.start(now, caller.lease)
-        self._beat()
+        self._commander.beat()
         request = {key: getattr(settings, key) for key in ASKED}
         self._record_parameters(request)
         self._state.publish(self._supervisor.state, again=True)
@@ -281,8 +246,7 @@ class TidyNode:
 
     def _load(self, settings: NodeSettings, changed: dict[str, Any]) -> None:
         self._status.publish(self._current_state(), at_once=True)
-        self._bases.stop_for_good(self._supervisor.commanded)  # loading would hold up the zeros
-        self._beat(last=True)
+        self._commander.release()
         parameters, self._values = change_room(self._node, self._supervisor, self._values | changed)
         self._settings = settings
         self._connect(parameters)
@@ -299,16 +263,12 @@ class TidyNode:
         self._recording.write(topic, String(data=text), latched=True)
 
 
-def _commands(parameters: Parameters) -> bool:
-    return bool(parameters.node.model) and not parameters.supervisor.dry_run
-
-
 def run(session: Session) -> None:
     scene, parameters, values = read_configuration(session.node, given_parameters(session.node))
     with ExitStack() as stack:
         settings = parameters.supervisor
         guard = cache(lambda: stack.enter_context(closing(Guard(session.node, settings))))
-        if _commands(parameters):
+        if parameters.commands:
             guard()  # it gets ready while the model loads
         supervisor, parameters = supervise(session.node, scene, parameters, values)
         recording = stack.enter_context(closing(LiveRecording(session.node)))

@@ -20,13 +20,13 @@ class Watchdog:
     """Its times are monotonic, since simulated time may have died with the node."""
 
     def __init__(self, session: Session, timeout: float, stamp: Callable[[], Any]) -> None:
-        self._session, self._timeout, self._stamp = session, timeout, stamp
+        self._session, self.timeout, self._stamp = session, timeout, stamp
         self.bases: dict[str, BaseLink] = {}
         self._due = math.inf  # s; when the bases are to be stopped
         self._stopping_since: float | None = None
 
     def beat(self, commanding: bool) -> None:
-        self._due = time.monotonic() + self._timeout if commanding else math.inf
+        self._due = time.monotonic() + self.timeout if commanding else math.inf
         self._stopping_since = None
 
     def guard(self, roster: Mapping[str, str]) -> None:
@@ -44,7 +44,7 @@ class Watchdog:
             self._watch(listen)
         # Ctrl-C reaches the node too, and a node that hangs would be left with no watchdog.
         self._session.interrupted = False
-        until = time.monotonic() + self._timeout + BURST
+        until = time.monotonic() + self.timeout + BURST
         while self._due < math.inf and time.monotonic() < until:
             self._watch(listen)
 

@@ -88,7 +88,7 @@ class Monitor:
         assert supervisor.controller
         scene, request = supervisor.scene, run.request
         poses = np.where(request.absent[:, None], np.nan, supervisor.poses)
-        places, driven = supervisor.controller.places[0], ~(request.absent | request.pinned)
+        places, driven = supervisor.controller.places[0], request.driven
         if not status.running:  # whoever stands on a place fills it
             places = places[nearest_order(scene, poses, places, power=0.5)]
         there = sizes(errors(scene, poses, places) / tolerances(scene)).max(axis=1) <= 1

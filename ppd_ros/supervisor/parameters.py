@@ -82,6 +82,11 @@ class Parameters:
     bases: list[BaseSettings]
     senses: Senses
 
+    @property
+    def commands(self) -> bool:
+        """Whether the node may ever command a base."""
+        return bool(self.node.model) and not self.supervisor.dry_run
+
 
 def read_parameters(values: Mapping[str, Any], names: Sequence[str]) -> Parameters:
     """`objects.NAME.source.KEY` overrides `source.KEY` for one object, and so on."""

@@ -37,6 +37,10 @@ class Request:
     pinned: np.ndarray  # (objects,) bool
     adaptation: Adaptation
 
+    @property
+    def driven(self) -> np.ndarray:
+        return ~(self.absent | self.pinned)
+
 
 class Tidying:
     def __init__(
@@ -73,8 +77,7 @@ class Tidying:
         """The commands, or None for all to stand. `fault` and `withheld` are reasons to pause."""
         tracker = self._tracker
         self._admit_absentees()
-        present = ~self.request.absent
-        driven = present & ~self.request.pinned
+        present, driven = ~self.request.absent, self.request.driven
         self._outdated |= bool(self.bases.update(now, self._layer.blind(now, driven)).any())
         poses, driven = self._present(tracker.poses), driven & ~self.bases.given_up
         self._outdated |= self._surroundings.update(now, poses, driven, people)
@@ -171,7 +174,7 @@ class Tidying:
             return
         poses, request = self._present(poses), self.request
         verdict = self._model.judge(poses, self._label, ignored=request.pinned)
-        judged = ~(request.absent | request.pinned)
+        judged = request.driven
         unproven = describe(self._names, judged, self._unproven)
         if verdict.tidy and not (unproven or self._controller.choices[0].obstruction):
             self.state = RunState(

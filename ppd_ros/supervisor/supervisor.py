@@ -29,14 +29,15 @@ from ppd_ros.sensing.source import Reading
 from ppd_ros.sensing.source_settings import SourceSettings
 from ppd_ros.sensing.sources import Sources
 from ppd_ros.sensing.tracking import Tracker
-from ppd_ros.supervisor.health import OK, Health, object_health, too_coarse
+from ppd_ros.supervisor import readiness
+from ppd_ros.supervisor.health import OK, Health, object_health
 from ppd_ros.supervisor.hold import Hold
 from ppd_ros.supervisor.interlocks import Interlocks
 from ppd_ros.supervisor.outcome import Outcome
 from ppd_ros.supervisor.run import RESUME_AFTER, Request, Tidying
 from ppd_ros.supervisor.settings import SupervisorSettings
 from ppd_ros.supervisor.setup import aiming_closer, make_controller, with_real_bases
-from ppd_ros.supervisor.state import RunState, describe
+from ppd_ros.supervisor.state import RunState
 
 Commands = dict[int, tuple[float, float, float]]  # by object: forward, left [m/s], turn [rad/s]
 
@@ -100,7 +101,6 @@ class Supervisor:
         self.obstacles: ObstacleLayer = layer
         self.given_scene, self.model, self.controller = given, model, controller
         self.sources, self.tracker = heard, tracker
-        self._delay = max(response.delay for response in scene.responses)
         self._run: Tidying | None = None  # the one under way, or the last
         if self._outcome and self._outcome.state.word != "stopped":
             self._outcome = None
@@ -187,8 +187,8 @@ class Supervisor:
             raise PpdError(f"a run is under way ({self.state}); stop it first")
         now = self._clock(now)
         self.tracker.update(now, running=False)
-        if obstacle := self._obstacle(now):
-            raise NotReady(obstacle)
+        if hindrance := self._hindrance(now):
+            raise NotReady(hindrance)
         accuracy = np.round([feed.accuracy for feed in self.tracker.feeds], 2)
         if (accuracy != self._aimed_for).any():
             aiming, self._aimed_for = aiming_closer(self.model, accuracy), accuracy
@@ -226,17 +226,10 @@ class Supervisor:
         """Appends the room as it stands to a layouts file, and returns the new layout's name."""
         if self.running:
             raise PpdError("a run is under way; stop it first")
-        tracker, names = self.tracker, self.scene.names
-        tracker.update(self._clock(now), running=False)
-        there = ~self._request.absent
-        if unseen := describe(names, there & ~tracker.sound, tracker.problem) or describe(
-            names, there & (tracker.doubt > 0), lambda _: "its pose may be frozen"
-        ):
-            raise PpdError(f"not every object is seen: {unseen}")
-        poses, moving = tracker.average()
-        if (moving & there).any():
-            raise PpdError(describe(names, moving & there, lambda _: "it is moving"))
-        return append_layout(path, self.scene, label, poses, np.array(names)[~there].tolist())
+        self.tracker.update(self._clock(now), running=False)
+        poses = readiness.standing_poses(self.scene, self.tracker, self._request)
+        absent = np.array(self.scene.names)[self._request.absent].tolist()
+        return append_layout(path, self.scene, label, poses, absent)
 
     def step(self, now: float, sent: np.ndarray | None = None) -> Commands:
         """What to publish. A replay gives the commands (objects, 3) that were `sent` instead."""
@@ -246,7 +239,8 @@ class Supervisor:
         self.tracker.update(now, self.running)
         self.obstacles.update(now, self._request.absent)
         seen = self._interlocks.people, self.obstacles.sight.people
-        people = [each.predict(now + self._delay, self.settings.person_radius) for each in seen]
+        when = now + max(response.delay for response in self.scene.responses)
+        people = [each.predict(when, self.settings.person_radius) for each in seen]
         self.people = np.concatenate(people)[:MAX_PEOPLE]
         commands = None
         if self._run and self.running:
@@ -311,42 +305,26 @@ class Supervisor:
         self._outcome = Outcome(outcome, self.tracker.poses)
         self._zeros_left = math.ceil(BURST * self.settings.rate)
 
-    def _unseen(self, request: Request) -> str:
-        lost = ~(self.tracker.sound | request.absent)
-        return describe(self.scene.names, lost, self.tracker.problem)
-
     def _fault(self, request: Request, now: float) -> str:
-        floor = self.obstacles.fault(now, request.absent)
-        return self._unseen(request) or self._interlocks.fault(now) or floor
+        unseen = readiness.unseen(self.scene, self.tracker, request)
+        return unseen or self._interlocks.fault(now) or self.obstacles.fault(now, request.absent)
 
-    def _obstacle(self, now: float) -> str:
+    def _hindrance(self, now: float) -> str:
         """Why a run could not start."""
-        request, scene = self._request, self.scene
-        if (fault := self._fault(request, now)) or not self.model:
+        if (fault := self._fault(self._request, now)) or not self.model:
             return fault
-        coarse = describe(
-            scene.names,
-            ~(request.absent | request.pinned),
-            lambda index: too_coarse(self.tracker, index, scene.types[index]),
-        )
-        if coarse:
-            return f"sensing cannot meet the tolerance: {coarse}"
-        if unready := self.obstacles.unready(now, ~(request.absent | request.pinned)):
-            return unready
-        # Someone on a pinned seat may shift it a little.
-        moving = (self.tracker.average()[1] & ~request.pinned) | self.tracker.following.astray
-        return describe(scene.names, moving & ~request.absent, lambda _: "it is moving")
+        room = self.scene, self.tracker, self._request
+        unready = self.obstacles.unready(now, self._request.driven)
+        return readiness.coarse(*room) or unready or readiness.moving(*room)
 
     def _idle(self, now: float) -> None:
         outcome, run = self._outcome, self._run
         if outcome and outcome.state.word == "tidy" and run and self.model:
-            outcome.unseen = self._unseen(run.request)
+            outcome.unseen = readiness.unseen(self.scene, self.tracker, run.request)
             model = self.model.adapted(run.request.adaptation)
             if outcome.disturbed(now, model, self.tracker.poses, run.request):
                 self._outcome = None
-        if self._outcome:
-            return
-        if obstacle := self._obstacle(now):
-            self._readiness = RunState("waiting", obstacle)
-        else:
-            self._readiness = RunState("ready", "to start" if self.model else "to capture")
+        if not self._outcome:
+            hindrance = self._hindrance(now)
+            ready = RunState("ready", "to start" if self.model else "to capture")
+            self._readiness = RunState("waiting", hindrance) if hindrance else ready

@@ -15,13 +15,12 @@ from ppd_ros.ros.pace import Pace
 TOPICS = [f"topic_{number}" for number in range(25)]
 
 
-@pytest.fixture
-def plain_executor(monkeypatch):
-    """The only one that Humble has."""
-    monkeypatch.setattr(session, "Executor", SingleThreadedExecutor)
+@pytest.fixture(params=[SingleThreadedExecutor, session.Executor], ids=["Humble's", "newest"])
+def executor(request, monkeypatch):
+    monkeypatch.setattr(session, "Executor", request.param)
 
 
-def test_under_load_every_topic_is_heard_in_each_period(plain_executor, bench):
+def test_under_load_every_topic_is_heard_in_each_period(executor, bench):
     heard = Counter()
 
     def slowly(topic):
