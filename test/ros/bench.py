@@ -12,16 +12,20 @@ import numpy as np
 from geometry_msgs.msg import PoseStamped, Twist, TwistStamped
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import LaserScan
+from std_msgs.msg import Bool, String
 
+from ppd_ros.ros.heartbeat import HEARTBEAT
 from ppd_ros.ros.remote import Remote
 from ppd_ros.ros.room_node import scan_message
 from ppd_ros.ros.session import connect
+from ppd_ros.scene.poses import difference
 from ppd_ros.sensing.messages import read_twist
 from ppd_ros.simulation.lidars import SCAN_RATE
 from ppd_ros.simulation.room import SimulatedRoom
 from ppd_ros.simulation.room_settings import RoomSettings
 
 PATIENCE = 120.0  # s; only a failing test waits this long, and a cold start compiles kernels
+LONGEST_TICK = 0.1  # s; the room stands still while a busy machine holds the test up for longer
 
 
 class Bench:
@@ -67,13 +71,16 @@ class Bench:
         self.wait(reached)
 
     def wait_for_silence(self, room):
-        until = time.monotonic() + PATIENCE
-        while True:
-            count = room.command_count()
-            self.session.spin(0.3)
-            if room.command_count() == count:
-                return
-            assert time.monotonic() < until, "commands keep coming"
+        """Until the node has taken ten steps in a row, and no command has come in them."""
+        beats, count = self.collect(Bool, HEARTBEAT, qos_profile_sensor_data), None
+
+        def silent():
+            nonlocal count
+            if count != (count := room.command_count()) or (beats and beats[-1].data):
+                beats.clear()
+            return len(beats) >= 10
+
+        self.wait(silent)
 
     def start_run(self):
         return self.insist("start")
@@ -126,7 +133,7 @@ class Room:
             self._publishers.append(
                 self._node.create_publisher(PoseStamped, f"{name}/pose", qos_profile_sensor_data)
             )
-        self._began = time.time()
+        self._began, self._view = time.time(), None
         self._node.create_timer(0.01, self._tick)
 
     def place(self, poses):
@@ -134,6 +141,22 @@ class Room:
         self.path.clear()
         for commands in self.commands:
             commands.clear()
+
+    def watch_view(self):
+        def keep(message):
+            self._view = message.data
+
+        self._node.create_subscription(String, "tidy/view", keep, qos_profile_sensor_data)
+
+    def is_seen(self):
+        """After `watch_view`: whether the node has the objects where they are.
+
+        A run that starts before that would take `place` for a jump of the poses.
+        """
+        seen = json.loads(self._view)["poses"] if self._view else [None]
+        if None in seen or len(seen) != len(self.scene.names):
+            return False
+        return not (np.abs(difference(np.array(seen), self.simulated.poses)) > 0.02).any()
 
     def moving(self):
         return any(commands and any(commands[-1]) for commands in self.commands)
@@ -148,6 +171,7 @@ class Room:
         self.simulated.send(*self.wiring(index, command))
 
     def _tick(self):
+        self._began = max(self._began, time.time() - self.simulated.time - LONGEST_TICK)
         for stamp, poses, _, scans in self.simulated.advance(time.time() - self._began):
             self.path.append(self.simulated.poses.copy())
             for index, pose in poses.items():

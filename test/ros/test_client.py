@@ -29,6 +29,7 @@ def shared_bench(new_bench, dining, rooms):
         bench = new_bench(stack)
         bench.start_node("tidy_node", scene=rooms / "dining" / "scene.yaml")
         bench.room = Room(bench, *dining)
+        bench.room.watch_view()
         bench.client = stack.enter_context(Client(bench.namespace, PATIENCE))
         bench.button = bench.node.create_publisher(Bool, "tidy/emergency_stop", 1)
         bench.results = bench.collect(String, "tidy/result", LATCHED)
@@ -48,6 +49,7 @@ def bench(shared_bench, dining):
     shared_bench.client.stop()
     until(lambda: not shared_bench.room.moving())
     shared_bench.room.place(dining[1])
+    until(shared_bench.room.is_seen)
     return shared_bench
 
 
@@ -88,6 +90,7 @@ def test_a_run_goes_where_its_preview_said_and_its_result_outlasts_a_stop(bench)
     assert np.linalg.norm(apart, axis=-1).min(axis=0).max() < 0.1
     client.stop()
     until(lambda: client.status.state == "stopped")
+    until(lambda: bench.results and run.name in bench.results[-1].data)
     last = json.loads(bench.results[-1].data)
     assert (last["run"], last["state"]) == (run.name, "tidy")
 
@@ -147,7 +150,6 @@ def test_capturing_under_a_label_leaves_the_nodes_own(bench, tmp_path, dining):
         except PpdError:
             return False
 
-    time.sleep(0.5)
     until(captured)
     layouts = read_layouts(tmp_path / "layouts.csv", dining[0])
     assert layouts.labels == ("askew",) and bench.client.room["request"]["label"] == ""

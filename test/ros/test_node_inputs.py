@@ -123,7 +123,7 @@ def test_init_writes_a_scene_of_the_objects_that_it_hears(bench, dining, tmp_pat
     init = bench.ppd("init", *arguments, "--seconds", 2)
     bench.wait(late.get_subscription_count)
     bench.session.spin(2.5)  # a topic that is listed is waited for, beyond --seconds
-    late.publish(pose_message(PoseStamped, (1, 1, 0)))
+    bench.node.create_timer(0.1, lambda: late.publish(pose_message(PoseStamped, (1, 1, 0))))
     status, output = bench.finish(init)
     assert status == 0, output
     scene = read_scene(tmp_path / "scene.yaml")

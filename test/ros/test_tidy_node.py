@@ -27,6 +27,7 @@ def running_node(new_bench, dining):
         bench = new_bench(stack)
         bench.tidy_node = bench.start_node("tidy_node", model="dining", people_timeout=3600)
         bench.room = Room(bench, *dining)
+        bench.room.watch_view()
         bench.remote.find(PATIENCE)
         yield bench
 
@@ -40,6 +41,7 @@ def bench(running_node, dining):
         bench.remote.set(name, value)
     bench.wait_for_silence(bench.room)
     bench.room.place(dining[1])
+    bench.wait(bench.room.is_seen)
     return bench
 
 
@@ -47,7 +49,8 @@ def test_it_tidies_mixed_bases_and_commands_only_during_the_run(bench):
     room = bench.room
     bench.session.spin(1.0)
     assert room.command_count() == 0
-    status, output = bench.finish(bench.ppd("tidy", "sides", "--namespace", bench.namespace))
+    client = bench.ppd("tidy", "sides", "--namespace", bench.namespace, "--wait", PATIENCE)
+    status, output = bench.finish(client)
     assert status == 0 and "tidy as sides" in output
     table, chairs = room.simulated.poses[0], room.simulated.poses[1:]
     across = (chairs[:, :2] - table[:2]) @ [-np.sin(table[2]), np.cos(table[2])]
@@ -58,7 +61,7 @@ def test_it_tidies_mixed_bases_and_commands_only_during_the_run(bench):
 
 
 def test_ctrl_c_in_ppd_tidy_stops_the_room(bench):
-    client = bench.ppd("tidy", "--namespace", bench.namespace)
+    client = bench.ppd("tidy", "--namespace", bench.namespace, "--wait", PATIENCE)
     bench.wait(bench.room.moving)
     client.send_signal(signal.SIGINT)
     assert bench.finish(client)[0] == 130
@@ -94,7 +97,10 @@ def test_the_watchdog_stops_the_bases_while_the_node_hangs(bench):
 
 def test_a_run_waits_for_a_new_watchdog_when_its_own_is_killed(bench):
     pid = bench.tidy_node.pid
-    (watchdog,) = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+    (watchdog,) = (
+        each for each in children if "guard" in Path(f"/proc/{each}/cmdline").read_text()
+    )
     bench.start_run()
     os.kill(int(watchdog), signal.SIGKILL)
     bench.wait_for("paused", saying="watchdog")
@@ -105,7 +111,8 @@ def test_absent_and_pinned_objects_are_never_told_to_move(bench, dining):
     mess = dining[1].copy()
     mess[1], mess[2] = np.nan, (5.5, 0.5, 0.0)
     bench.room.place(mess)
-    bench.session.spin(1.0)
+    bench.wait(bench.room.is_seen)
+    bench.session.spin(1.0)  # longer than any timeout
     assert "chair_1: its poses" in bench.remote.trigger("start").message
     bench.remote.set("absent", ["chair_1"])
     bench.remote.set("pinned", ["chair_2"])
@@ -117,8 +124,13 @@ def test_absent_and_pinned_objects_are_never_told_to_move(bench, dining):
 def test_a_second_node_in_the_namespace_forbids_a_start(bench):
     heart = bench.node.create_publisher(Bool, "tidy/heartbeat", 1)
     timer = bench.node.create_timer(0.05, lambda: heart.publish(Bool(data=False)))
-    bench.session.spin(1.0)
-    assert "another tidy node" in bench.remote.trigger("start").message
+
+    def refused():
+        bench.session.spin(0.5)
+        bench.remote.trigger("stop")  # a start may pass until the rival has been discovered
+        return "another tidy node" in bench.remote.trigger("start").message
+
+    assert any(refused() for _ in range(100))
     timer.cancel()
     bench.start_run()
 
@@ -142,6 +154,7 @@ def test_markers_and_diagnostics_show_the_run(bench):
     crowd.header.frame_id = "map"
     crowd.poses[0].position.x = crowd.poses[0].position.y = 0.5
     timer = bench.node.create_timer(0.1, lambda: people.publish(crowd))
+    bench.wait(lambda: drawings and any(m.ns == "people" for m in drawings[-1].markers))
     bench.start_run()
     groups = {"room", "objects", "names", "destination", "paths", "people"}
     bench.wait(lambda: drawings and groups <= {marker.ns for marker in drawings[-1].markers})
