@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from benchmarks.arena import Room
-from benchmarks.playing import Attempt, Bases, Entrant, play
+from benchmarks.playing import Attempt, Entrant, play
 from benchmarks.store import Store, for_seconds, timed
 from ppd_ros.control.controller import Controller, Options
 from ppd_ros.control.sensed import Sensed
@@ -21,7 +21,7 @@ from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import Run
 from ppd_ros.shipped import shipped as shipped_file
-from ppd_ros.simulation.runs import BATCH
+from ppd_ros.simulation.runs import BATCH, Bases
 from ppd_ros.training.course import Syllabus
 from ppd_ros.training.poster import train_poster
 from ppd_ros.training.pretraining import make_trainer, schedule

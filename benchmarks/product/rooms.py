@@ -99,7 +99,7 @@ def _measure(referee: Referee, model: Path, test: Test, seed: int) -> list[objec
         files = "--starts", starts, "--out", paths
         said = _ppd("simulate", model, *files, *test.options, *test.after)
         summary = referee.score(starts, paths, *test.after, *test.judging)
-    for reason in re.findall(r"^run .*", said, re.MULTILINE):
+    for reason in re.findall(r"^run .*: failed .*", said, re.MULTILINE):
         print(f"{referee.room.name}, {reason}", file=sys.stderr)
     means = [summary[key] for key in ("time", "travel", "detour", "least_clearance")]
     return [

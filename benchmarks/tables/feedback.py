@@ -11,10 +11,11 @@ import numpy as np
 from benchmarks import additions
 from benchmarks.arena import Room, add_rooms, open_rooms, run_count
 from benchmarks.figures import markdown, mean
-from benchmarks.playing import Attempt, Bases
+from benchmarks.playing import Attempt
 from benchmarks.scores import Scores, score
 from ppd_ros.control.controller import Options
 from ppd_ros.scene.scene import Scene
+from ppd_ros.simulation.runs import Bases
 
 GAIN_ERROR = 0.1  # at most, on each axis of each base
 HELD = (2.0, 5.0)  # s into the run from which, and until which, one base cannot move

@@ -19,7 +19,7 @@ COMMANDS = {
     "layouts": "extract the moments when the room stood still from a bag",
     "show": "draw a scene, its examples, a model's layouts or a paths file",
     "train": "learn a room from its tidy examples",
-    "simulate": "tidy from given starts in simulation, and write the paths",
+    "simulate": "tidy in simulation, from random messes or given starts",
     "doctor": "check each object's topics before a first run",
     "tidy": "ask a running node to tidy, and follow its progress",
     "console": "serve a page from which people tidy and teach a running node",

@@ -25,12 +25,17 @@ TOO_SNUG, TOO_SNUG_COST = 0.035, 30.0  # m; the shield's usual clearance would b
 HOP_COST = 0.05  # m; makes an object turn to the next node just before it reaches one
 PIECE = 6.0  # times the room that a body wants
 OFFSET_STEPS = 24  # in which a node backs away from its corner
+EAGER = 20_000_000  # end points times links, up to which all routes are found at once: 60 ms
+UNKNOWN = -1.0  # the cost from a node, until it is found
 
 
 @wp.struct
 class Graph:
     nodes: wp.array2d[wp.vec3]  # (sizes, nodes): x, y, and the distance to the nearest wall
     counts: wp.array[int]
+    firsts: wp.array[int]  # for each size and node, where the links into it begin
+    sources: wp.array[int]  # (links,)
+    costs: wp.array[float]  # (links,)
 
 
 @wp.struct
@@ -82,6 +87,30 @@ def leg(g: Geometry, body: Body, start: wp.vec2, end: wp.vec2) -> Leg:
 
 
 @wp.func
+def _relax(g: Geometry, graph: Graph, body: Body, end: wp.vec2, to_go: wp.array[wp.vec2]) -> None:
+    """Bellman-Ford. A node's length is negative until its links have been tried at its cost."""
+    count, changed = graph.counts[body.size], int(1)
+    for k in range(count):
+        node = graph.nodes[body.size, k]
+        last = leg(g, body, planar(node), end).cost + HOP_COST + _snugness(body, node[2])
+        length = wp.max(wp.length(planar(node) - end), 1.0e-6)
+        to_go[k] = wp.vec2(last, wp.where(last < FAR, -length, length))
+    while changed == 1:
+        changed = int(0)
+        for at in range(count):
+            if to_go[at][1] < 0.0:
+                here, row = wp.vec2(to_go[at][0], -to_go[at][1]), body.size * len(to_go) + at
+                to_go[at] = here
+                for link in range(graph.firsts[row], graph.firsts[row + 1]):
+                    k = graph.sources[link]
+                    cost = here[0] + graph.costs[link]
+                    if cost < to_go[k][0]:
+                        hop = planar(graph.nodes[body.size, k] - graph.nodes[body.size, at])
+                        to_go[k] = wp.vec2(cost, -here[1] - wp.length(hop))
+                        changed = 1
+
+
+@wp.func
 def best_route(
     g: Geometry, graph: Graph, body: Body, start: wp.vec2, end: wp.vec2, to_go: wp.array[wp.vec2]
 ) -> Route:
@@ -89,6 +118,8 @@ def best_route(
     straight = leg(g, body, start, end)
     best = Route(end, straight.cost, wp.length(end - start), straight.squeeze, 1)
     if straight.cost > wp.length(end - start) + HOP_COST:
+        if to_go[0][0] == UNKNOWN:
+            _relax(g, graph, body, end, to_go)
         for k in range(graph.counts[body.size]):
             node = planar(graph.nodes[body.size, k])
             length, rest = wp.length(node - start), wp.vec2(to_go[k])
@@ -140,43 +171,11 @@ def _link(g: Geometry, graph: Graph, samples: wp.array[int], costs_out: wp.array
 
 
 @wp.kernel
-def _relax(
-    g: Geometry,
-    graph: Graph,
-    firsts: wp.array[int],
-    sources: wp.array[int],
-    costs: wp.array[float],
-    first: int,
-    ends_in: wp.array[wp.vec2],
-    queue: wp.array2d[int],
-    settled: wp.array2d[wp.bool],
-    to_go_out: wp.array2d[wp.vec2],
+def _relax_all(
+    g: Geometry, graph: Graph, ends_in: wp.array[wp.vec2], to_go_out: wp.array2d[wp.vec2]
 ) -> None:
-    """Bellman-Ford with a queue, over the links into each node."""
     i = wp.tid()
-    body, head, tail = g.bodies[first + i], int(0), int(0)
-    count = graph.counts[body.size]
-    for k in range(count):
-        node = graph.nodes[body.size, k]
-        last = leg(g, body, planar(node), ends_in[i]).cost + HOP_COST + _snugness(body, node[2])
-        to_go_out[i, k] = wp.vec2(last, wp.length(planar(node) - ends_in[i]))
-        settled[i, k] = last >= FAR
-        queue[i, tail] = k
-        tail += int(last < FAR)
-    while head < tail:
-        at = queue[i, head % count]
-        row, here = body.size * queue.shape[1] + at, wp.vec2(to_go_out[i, at])
-        settled[i, at] = True
-        head += 1
-        for link in range(firsts[row], firsts[row + 1]):
-            k = sources[link]
-            if here[0] + costs[link] < to_go_out[i, k][0]:
-                hop = planar(graph.nodes[body.size, k] - graph.nodes[body.size, at])
-                to_go_out[i, k] = here + wp.vec2(costs[link], wp.length(hop))
-                if settled[i, k]:
-                    settled[i, k] = False
-                    queue[i, tail % count] = k
-                    tail += 1
+    _relax(g, graph, g.bodies[i], ends_in[i], to_go_out[i])
 
 
 @wp.kernel
@@ -226,21 +225,22 @@ class Roadmap:
         launch(_link, costs.shape, world.geometry, self.graph, bodies, costs)
         rows, sources = (costs.view(-1, size) < FAR).nonzero(as_tuple=True)
         firsts = torch.searchsorted(rows.contiguous(), torch.arange(len(nodes) * size + 1).to(rows))
-        self._links = firsts.int(), sources.int(), costs.view(-1, size)[rows, sources]
+        self.graph.firsts, self.graph.sources = map(wp.from_torch, (firsts.int(), sources.int()))
+        self.graph.costs = wp.from_torch(costs.view(-1, size)[rows, sources])
 
     def adopt(self, other: Roadmap) -> None:
         """Takes the nodes and links of a roadmap that was made for the same floor and bodies."""
         vars(self).update(vars(other), world=self.world)
 
-    def to_go(self, ends: torch.Tensor, first: int = 0) -> torch.Tensor:
-        """The cost and length [m] from each node to each end point: (ends, nodes, 2).
+    def to_go(self, ends: torch.Tensor) -> torch.Tensor:
+        """The cost and length [m] from each node to each body's end point: (ends, nodes, 2).
 
-        They are those of the bodies from `first` on.
+        Most bodies of a large room never need theirs, so there `best_route` fills a row when it
+        first meets a wall. On a GPU, two threads might do that at once.
         """
-        shape, fixed = (len(ends), self._size), (self.world.geometry, self.graph, *self._links)
-        scratch = (ends.new_empty(shape, dtype=each) for each in (torch.int32, torch.bool))
-        result = ends.new_empty(*shape, 2)
-        launch(_relax, len(ends), *fixed, first, ends, *scratch, result)
+        result = ends.new_full((len(ends), self._size, 2), UNKNOWN)
+        if ends.is_cuda or len(ends) * len(self.graph.costs) <= EAGER * len(self.graph.counts):
+            launch(_relax_all, len(ends), self.world.geometry, self.graph, ends, result)
         return result
 
     def costs(

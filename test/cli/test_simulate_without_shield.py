@@ -12,8 +12,8 @@ def test_a_contact_is_reported_although_the_run_ends_tidy(rooms, tmp_path, monke
     write_starts(tmp_path / "starts.csv", scene, {"clear": layout, "through": layout})
     simulate = runs.simulate
 
-    def with_a_chair_through_the_table(*arguments):
-        clear, through = simulate(*arguments)
+    def with_a_chair_through_the_table(*arguments, **options):
+        clear, through = simulate(*arguments, **options)
         through.run.poses[0, 1] = through.run.poses[0, 0]
         return clear, through
 

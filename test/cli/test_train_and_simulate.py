@@ -8,6 +8,7 @@ from ppd_ros.model.file import load_model
 from ppd_ros.model.poster import PosterNetwork
 from ppd_ros.scene.scene_file import read_scene
 from ppd_ros.scene.tables import read_paths
+from ppd_ros.shipped import find_model
 from ppd_ros.training import teaching
 
 SCENE = """
@@ -67,6 +68,8 @@ def test_the_posters_recipe_gives_a_model_that_the_same_controller_runs(folder, 
         ("train scene.yaml layouts.csv --out m --steering starts.csv", "ppd pretrain"),
         ("simulate dining --starts starts.csv --out p.csv", "one"),
         ("simulate dining --starts starts.csv --out p.csv --pinned sofa", "no object 'sofa'"),
+        ("simulate dining --runs 0", "1 to 14285"),
+        ("simulate dining --starts starts.csv --runs 2", "leave out --runs"),
         ("simulate scene.yaml --starts starts.csv --out p.csv", "not a whole model"),
     ],
 )
@@ -75,3 +78,16 @@ def test_bad_input_exits_2_with_its_cause_and_writes_nothing(folder, capsys, lin
     assert ppd(line) == 2
     assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_simulate_draws_its_own_starts_and_tells_of_each_run(folder, capsys, monkeypatch):
+    monkeypatch.setattr("ppd_ros.cli.simulate.REPORT_EVERY", -1.0)
+    assert ppd("simulate dining --runs 2 --from sides --label around --out paths.csv") == 0
+    said, model = capsys.readouterr(), load_model(find_model("dining"))
+    runs = read_paths("paths.csv", model.scene)
+    for name, run in runs.items():
+        assert model.judge(run.poses[0], "sides").tidy
+        assert f"run {name}: tidy in {run.times[-1]:.1f} s, as around\n" in said.out
+    assert len(runs) == 2 and "0 of 2 runs are over" in said.err
+    assert ppd("simulate dining --runs 1 --absent chair_6") == 0
+    assert "1 of 1 runs ended tidy" in capsys.readouterr().out

@@ -60,3 +60,11 @@ def test_matching_in_tiles_undoes_swaps_between_neighbours_in_a_large_room():
     order = match(roadmap, roadmap.world.local(grid[swapped]), places, tiled=True).numpy()
     assert sorted(order) == list(range(320))
     assert (order == swapped).mean() > 0.8
+
+
+def test_routes_that_are_found_on_demand_are_the_same(monkeypatch):
+    centers = np.random.default_rng(0).uniform([1.5, 1], [6.5, 5], (6, 2))
+    floor = shapely.box(0, 0, 8, 6) - shapely.MultiPoint(centers).buffer(0.4, cap_style="square")
+    at_once = way_of(floor, [0.5, 0.5, 0], [7.5, 5.5, 0])
+    monkeypatch.setattr("ppd_ros.navigation.roadmap.EAGER", 0)
+    assert way_of(floor, [0.5, 0.5, 0], [7.5, 5.5, 0]) == at_once and len(at_once.coords) > 2
