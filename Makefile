@@ -16,7 +16,7 @@ else
 endif
 INSTALLED := $(VENV)/.installed-$(ROS)
 
-.PHONY: setup peers test lint demo
+.PHONY: setup peers test lint demo results
 
 setup: $(INSTALLED)
 
@@ -38,6 +38,10 @@ lint: setup
 demo: setup
 	mkdir -p out
 	$(VENV)/bin/ppd demo --out out/demo.gif
+
+# The README's table.
+results: setup
+	$(VENV)/bin/python -m benchmarks summary
 
 # The pip that comes with Python 3.10 backtracks for many minutes over the peers' dependencies.
 $(INSTALLED): setup.py
