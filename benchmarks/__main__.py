@@ -12,12 +12,14 @@ from ppd_ros.cli.arguments import open_device, seed
 
 ROOT = Path(__file__).resolve().parents[1]
 COMMANDS = {  # the module, and what it prints
+    "summary": ("tables.summary", "the README's table: the shipped models in easy and hard rooms"),
     "rivals": ("tables.rivals", "table 1: the rivals, and our additions in turn, on five rooms"),
+    "poster": ("tables.poster", "the poster's recipe on its own terms, and behind the shield"),
     "feedback": ("tables.feedback", "table 1, continued: sensed poses against open loop"),
     "layouts": ("tables.layouts", "table 2: the quality and diversity of layouts"),
     "messes": ("tables.messes", "table 3: any q"),
     "images": ("tables.images", "table 4: denoising and generating Fashion-MNIST"),
-    "speed": ("speed", "the simulator, the control step and the commands, against their targets"),
+    "speed": ("speed", "the simulator, the control step, the node and the commands"),
     "rooms": ("product.rooms", "success on whole rooms, by the referee"),
     "jobs": ("product.jobs", "changes of layout in hard rooms, with the rivals beside them"),
     "planning": ("speed.planning", "the planner's CPU time and memory, and the rates of its clock"),

@@ -51,18 +51,21 @@ def taught(room: Room) -> tuple[Model, float]:
     return room.store.get("ours", teach)
 
 
-def poster(room: Room) -> Entrant:
+def poster_model(room: Room) -> tuple[Model, float]:
     def train() -> PosterNetwork:
         torch.manual_seed(room.seed)
         network, rng = PosterNetwork(room.scene), np.random.default_rng(room.seed)
-        losses = train_poster(room.scene, room.layouts.poses, network, rng)
-        for _ in for_seconds(room.seconds):
-            next(losses)
+        list(train_poster(room.scene, room.layouts.poses, network, rng, for_seconds(room.seconds)))
         return network
 
     network, training = room.store.get("poster", train)
+    return replace(room.model, steering=network), training
+
+
+def poster(room: Room) -> Entrant:
+    model, training = poster_model(room)
     options = Options(shield=False, recovery=False, seed=room.seed)
-    return Entrant(partial(attempts, replace(room.model, steering=network), options), training)
+    return Entrant(partial(attempts, model, options), training)
 
 
 def steered(syllabus: str, room: Room, shield: bool = False, recovery: bool = False) -> Entrant:

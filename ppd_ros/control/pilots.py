@@ -125,8 +125,8 @@ class PosterPilot(Pilot):
         return torch.full_like(aims.time_left, network.steps * poster.DT)
 
     def tick(self, clock: torch.Tensor, aims: Aims) -> torch.Tensor:
-        """When the clock runs out, the last third of it is run again."""
-        return torch.where(clock > 0, clock, self.deadline(aims) / 3)
+        """When the clock runs out, Algorithm 2 begins again from the room as it stands."""
+        return torch.where(clock > 0, clock, self.deadline(aims))
 
     def reconsider(self, poses: torch.Tensor, runs: np.ndarray) -> None:
         world, count = self.roadmap.world, len(self._model.scene.names)

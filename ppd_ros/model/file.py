@@ -20,7 +20,7 @@ from ppd_ros.layouts.rules import Rules
 from ppd_ros.model.damage import CHECKSUM, checksum, find_damage
 from ppd_ros.model.migration import from_format_1
 from ppd_ros.model.model import Model
-from ppd_ros.model.poster import PosterNetwork
+from ppd_ros.model.poster import PosterNetwork, PosterTransformer
 from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.model.stored import FORMAT, KEY, read_description
 from ppd_ros.scene.output import new_file
@@ -89,7 +89,8 @@ def load_model(path: Path) -> Model:
             raise PpdError(
                 f"{path} steers by {recipe}; only a program that registers it can open it"
             )
-        steering = PosterNetwork(scene) if recipe == "poster" else NETWORKS[recipe]()
+        poster = PosterTransformer if "steering.identity" in arrays else PosterNetwork
+        steering = poster(scene) if recipe == "poster" else NETWORKS[recipe]()
         command = description["command"]
         ruled = tuple(description.get("rules", ()))
         rules = Rules(scene, examples, ruled) if ruled else None
@@ -121,7 +122,8 @@ def _arrays(tensors: dict[str, torch.Tensor]) -> dict[str, np.ndarray]:
 
 
 def _recipe(steering: nn.Module) -> str:
-    names = {kind: name for name, kind in NETWORKS.items()} | {PosterNetwork: "poster"}
+    names = {kind: name for name, kind in NETWORKS.items()}
+    names |= {PosterNetwork: "poster", PosterTransformer: "poster"}
     if type(steering) not in names:
         raise PpdError(f"{type(steering).__name__} cannot be saved until `register_network` has it")
     return names[type(steering)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import itertools
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -119,9 +120,8 @@ class Teaching:
             raise PpdError("the poster recipe cannot drive cars; use the default recipe")
         network = PosterNetwork(self.scene).to(self.device)
         model = self._with_arrangements(network)
-        losses = train_poster(self.scene, self._whole, network, self._rng)
-        most = POSTER_UPDATES if self.until == np.inf else None
-        self._follow("poster", itertools.islice(losses, most))
+        progress = _progress(POSTER_UPDATES if self.until == np.inf else sys.maxsize, self._stop)
+        self._follow("poster", train_poster(self.scene, self._whole, network, self._rng, progress))
         network.cpu()
         return model
 

@@ -28,6 +28,16 @@ def test_every_row_of_the_rivals_is_scored_and_ours_succeeds(table):
     assert rows[0][1:3] == [share(2, 2), "0"]
 
 
+def test_the_readmes_table_begins_with_the_dining_room(table):
+    (row,) = table("summary")
+    assert row[:5] == ["`dining`", "mess to any layout", "7", "2 of 2", "0"]
+
+
+def test_the_posters_recipe_fails_untrained_but_touches_nothing_behind_the_shield(table):
+    *sampled, shielded, _ = table("poster")
+    assert [row[2] for row in sampled] == [share(0, 2)] * 3 and shielded[3] == "0"
+
+
 def test_sensed_poses_make_up_for_wrong_gains_and_an_open_loop_does_not(table):
     *_, sensed, blind = table("feedback")
     assert sensed[1].startswith("100%") and blind[1].startswith("0%")
