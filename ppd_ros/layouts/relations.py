@@ -27,31 +27,42 @@ class Relations(nn.Module):
         self.bin = nn.Buffer(GAP * unit)  # m
         self._sparse = DEGREES // examples  # bins that may be empty by chance
         self.gaps = nn.Buffer(torch.zeros(len(kinds), len(kinds) + 1, GAPS, dtype=torch.bool))
+        # The most neighbours that one object has within each gap. Without it, a chair of the next
+        # table could stand as near as one of the same table does.
+        self.crowds = nn.Buffer(torch.zeros_like(self.gaps, dtype=torch.int32))
         self.angles = nn.Buffer(torch.zeros(len(kinds), len(kinds) + 1, DEGREES, dtype=torch.bool))
 
     def add(self, slots: Scene, layout: np.ndarray) -> None:
-        self.gaps.numpy()[self._gaps(slots, layout)] = True
+        kinds, gaps = self._numbers(slots), self._gaps(slots, layout)
+        np.logical_or.at(self.gaps.numpy(), kinds, gaps > 0)
+        np.maximum.at(self.crowds.numpy(), kinds, gaps.cumsum(axis=2))
         one, other, angles, periods = self._angles(slots, layout)
         for turns in (-1, 0, 1):
             self.angles.numpy()[one, other, (angles + turns * periods) % DEGREES] = True
 
     def strange(self, slots: Scene, layout: np.ndarray, slack: int) -> int:
         """How many gaps and angles of `layout` are over `slack` bins from any of the examples."""
-        gaps = maximum_filter1d(self.gaps.numpy(), 1 + 2 * slack)
+        kinds, gaps = self._numbers(slots), self._gaps(slots, layout)
+        seen, most = (
+            maximum_filter1d(each.numpy(), 1 + 2 * slack)[kinds]
+            for each in (self.gaps, self.crowds)
+        )
         angles = maximum_filter1d(
             self.angles.numpy(), 1 + 2 * max(slack, self._sparse), mode="wrap"
         )
-        known = gaps[self._gaps(slots, layout)], angles[self._angles(slots, layout)[:3]]
-        return int((~np.concatenate(known)).sum())
+        unseen = gaps[~seen | (gaps.cumsum(axis=2) > most)].sum()
+        return int(unseen + (~angles[self._angles(slots, layout)[:3]]).sum())
 
-    def _gaps(self, slots: Scene, layout: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The types and bins of each two near objects, and of each one's nearest wall."""
+    def _gaps(self, slots: Scene, layout: np.ndarray) -> np.ndarray:
+        """(objects, types, bins): how many neighbours each has there. Of walls, the nearest."""
         shapes, size, kinds = outlines(slots, layout), float(self.bin), self._numbers(slots)
         one, other = shapely.STRtree(shapes).query(shapes, "dwithin", GAPS * size)
         walls = one == other
         gaps = shapely.distance(shapes[one], np.where(walls, slots.floor.boundary, shapes[other]))
         bins = (gaps / size).astype(int).clip(max=GAPS - 1)
-        return kinds[one], np.where(walls, -1, kinds[other]), bins
+        counts = np.zeros((len(layout), *self.gaps.shape[1:]), np.int32)
+        np.add.at(counts, (one, np.where(walls, -1, kinds[other]), bins), 1)
+        return counts
 
     def _angles(self, slots: Scene, layout: np.ndarray) -> tuple[np.ndarray, ...]:
         """The types and bins of each two things with a heading; and their periods."""

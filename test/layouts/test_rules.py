@@ -9,6 +9,7 @@ import torch
 from small_rooms import kind, layouts_of, scene_of
 
 from ppd_ros.control.controller import Options
+from ppd_ros.layouts.relations import Relations
 from ppd_ros.model.file import load_model, save_model
 from ppd_ros.scene.adaptation import read_adaptation
 from ppd_ros.scene.overlap import least_gap
@@ -122,3 +123,11 @@ def test_messes_are_tidied_to_new_layouts_whatever_is_left_out(model, options, u
     end = outcome.run.poses[-1]
     assert seating_error(end, seats) < 0.05 and (seats == 2 or not seating_error(end) < 0.5)
     assert np.linalg.norm(EXAMPLES[:, 0, :2] - end[0, :2], axis=1).min() > 0.01
+
+
+def test_a_chair_of_another_table_may_not_stand_as_near_as_a_tables_own_do():
+    scene, pair = scene_of(*[CHAIR] * 4), np.array([[0, 0, 0], [0.6, 0, 0]])
+    relations = Relations(("chair",), torch.tensor(1.0), examples=1)
+    relations.add(scene, np.vstack([pair + [1, 1, 0], pair + [3, 3, 0]]))
+    assert relations.strange(scene, np.vstack([pair + [1, 1, 0], pair + [3, 1, 0]]), 1) == 0
+    assert relations.strange(scene, np.vstack([pair + [1, 1, 0], pair + [2.2, 1, 0]]), 1) == 4
