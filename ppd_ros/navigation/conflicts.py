@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
 import warp as wp
 
 from ppd_ros.navigation.graph import Graph, Move, PoseGraph
 from ppd_ros.navigation.strides import Stride, between_segments, meet
+from ppd_ros.navigation.work import Work
 from ppd_ros.physics.drives import is_car, planar
 from ppd_ros.physics.frames import placed
 from ppd_ros.physics.gaps import FAR, nearest_on_segment
+from ppd_ros.physics.launch import Routine
 from ppd_ros.physics.world import Geometry
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
@@ -37,6 +40,15 @@ class Conflicts:
     found: wp.array[Conflict]
     overlaps: wp.array[wp.vec2]  # by move, with the one that is being worked out
     counts: wp.array[wp.int64]  # of those, and of the pairs of strides that were tested
+
+
+@wp.func
+def _during(move: Move, stride: int) -> wp.vec2:
+    """When [s] a stride begins and ends. A turn holds all its floor throughout, so that the turn
+    back is its twin."""
+    if move.start == move.end:
+        return wp.vec2(0.0, move.duration)
+    return wp.vec2(float(stride), float(stride + 1)) * (move.duration / float(move.strides))
 
 
 @wp.func
@@ -75,7 +87,6 @@ def _swept_circle(circle: wp.vec3, stride: Stride) -> wp.vec3:
 @wp.func
 def _rough_overlap(c: Conflicts, one: Move, other: Move) -> wp.vec2:
     """As `_overlap`, by circles. It errs toward waiting, which the timetable mostly takes out."""
-    pace, other_pace = one.duration / float(one.strides), other.duration / float(other.strides)
     earliest, latest = float(FAR), float(-FAR)
     own = _circle(c.g, c.graph.strides[one.first_stride].body)
     theirs = _circle(c.g, c.graph.strides[other.first_stride].body)
@@ -87,8 +98,8 @@ def _rough_overlap(c: Conflicts, one: Move, other: Move) -> wp.vec2:
         for a in range(one.strides):
             here = _swept_circle(own, c.graph.strides[one.first_stride + a])
             if wp.length_sq(planar(here - there)) < (here[2] + there[2]) * (here[2] + there[2]):
-                earliest = wp.min(earliest, float(a) * pace - float(b + 1) * other_pace)
-                latest = wp.max(latest, float(a + 1) * pace - float(b) * other_pace)
+                earliest = wp.min(earliest, _during(one, a)[0] - _during(other, b)[1])
+                latest = wp.max(latest, _during(one, a)[1] - _during(other, b)[0])
     c.counts[1] += wp.int64(1 + one.strides * other.strides // ROUGH_TESTS)
     return wp.vec2(earliest, latest)
 
@@ -98,32 +109,31 @@ def _overlap(c: Conflicts, one: Move, other: Move) -> wp.vec2:
     """The range of head starts [s] of `one` with which they meet. It is empty if they never do."""
     if one.duration * other.duration > 0.0 and (_is_cars(c, one) or _is_cars(c, other)):
         return _rough_overlap(c, one, other)  # they have too many moves to test each pair exactly
-    pace, other_pace = one.duration / float(one.strides), other.duration / float(other.strides)
     earliest, latest, tests = float(FAR), float(-FAR), int(0)
     if other.strides == 1 and not _may_meet(c, c.graph.strides[other.first_stride], one):
         return wp.vec2(earliest, latest)
     for a in range(one.strides):
-        stride = c.graph.strides[one.first_stride + a]
+        stride, begin = c.graph.strides[one.first_stride + a], _during(one, a)[0]
         # Only a pair that would widen the range is tested, from each end in turn.
         b = int(other.strides - 1)
         if earliest == FAR and not _may_meet(c, stride, other):
             continue
-        while b >= 0 and float(a) * pace - float(b + 1) * other_pace < earliest:
+        while b >= 0 and begin - _during(other, b)[1] < earliest:
             tests += 1
             if meet(c.g, stride, c.graph.strides[other.first_stride + b]):
-                earliest = float(a) * pace - float(b + 1) * other_pace
+                earliest = begin - _during(other, b)[1]
+                latest = wp.max(latest, _during(one, a)[1] - _during(other, b)[0])
             b -= 1
-    if earliest < FAR:
-        for a in range(one.strides - 1, -1, -1):
-            stride = c.graph.strides[one.first_stride + a]
-            b = int(0)
-            if latest == -FAR and not _may_meet(c, stride, other):
-                continue
-            while b < other.strides and float(a + 1) * pace - float(b) * other_pace > latest:
-                tests += 1
-                if meet(c.g, stride, c.graph.strides[other.first_stride + b]):
-                    latest = float(a + 1) * pace - float(b) * other_pace
-                b += 1
+    for a in range(wp.where(earliest < FAR, one.strides - 1, -1), -1, -1):
+        later, end = c.graph.strides[one.first_stride + a], _during(one, a)[1]
+        b = int(0)
+        if end <= latest or not _may_meet(c, later, other):
+            continue
+        while b < other.strides and end - _during(other, b)[0] > latest:
+            tests += 1
+            if meet(c.g, later, c.graph.strides[other.first_stride + b]):
+                latest = end - _during(other, b)[0]
+            b += 1
     c.counts[1] += wp.int64(tests)
     return wp.vec2(earliest, latest)
 
@@ -162,6 +172,26 @@ def conflicts_of(c: Conflicts, move: int) -> wp.vec2i:
     c.counts[0] = wp.int64(count)
     c.spans[index] = wp.vec2i(first, count)
     return c.spans[index]
+
+
+@wp.kernel
+def _work_out_all(c: Conflicts) -> None:
+    for move in range(c.spans.shape[0]):
+        c.spans[move] = conflicts_of(c, move)
+
+
+def all_conflicts(conflicts: Any, work: Work) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Every pair of moves in conflict, in order, and the head start [s] that the first would need.
+
+    The graph must be small enough for all of them to be remembered.
+    """
+    Routine(_work_out_all, conflicts)()
+    counts, (begins, ends) = conflicts.counts.numpy(), conflicts.spans.numpy().T
+    one = np.repeat(np.arange(len(begins)), ends - begins)
+    found = conflicts.found.numpy()[begins[one] + np.arange(len(one)) - one.searchsorted(one)]
+    work.steps["stride"] += int(counts[1])
+    counts[1] = 0
+    return one, found["move"], found["latest"]
 
 
 def new_conflicts(graph: Graph) -> Any:

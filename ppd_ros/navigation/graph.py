@@ -95,6 +95,7 @@ class Graph:
             motions = np.concatenate([np.zeros((count, 3)), moves.motions])
             turns = np.abs(motions[:, 2]) / WIDEST_TURN * bool(kind.shape_period)
             lengths = np.linalg.norm(motions[:, :2], axis=1)
+            lower = np.where((lengths == 0) & (motions[:, 2] < 0), targets, sources)  # of a turn
             columns.append(
                 (
                     sources + nodes,
@@ -106,7 +107,7 @@ class Graph:
                     np.ceil(np.maximum(lengths / (STRIDE * kind.width), turns)).clip(min=1),
                     np.full(len(sources), kind.members[0]),
                     lengths + kind.reach + 2 * waypoints.pad,
-                    np.rint(moves.poses[sources, 2] / (kind.shape_period or np.inf) * 1e4) % 1e4,
+                    np.rint(moves.poses[lower, 2] / (kind.shape_period or np.inf) * 1e4) % 1e4,
                 )
             )
             self.starts[list(moves.starts)] = np.add(list(moves.starts.values()), nodes)
@@ -156,6 +157,7 @@ class Graph:
         circles = self.poses[self.sources[first_moves]]
         circles[:, 2] = np.maximum.reduceat(extents, first_moves)
         turns, times = np.rint(1e4 * self.motions[:, 2]), np.rint(1e4 * self.durations)
+        turns = np.where(self.motions[:, :2].any(axis=1), turns, np.abs(turns))
         looks = np.stack([points[self.sources], points[self.targets], headings, turns, times])
         keys = np.random.default_rng(0).integers(2**62, size=len(looks)) @ looks.astype(np.int64)
         _, firsts, look = np.unique(keys, return_index=True, return_inverse=True)

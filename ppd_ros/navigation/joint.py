@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import warp as wp
 
-from ppd_ros.navigation.conflicts import Conflicts, conflicts_of
+from ppd_ros.navigation.conflicts import Conflicts
 from ppd_ros.navigation.pibt import FREE, Agent, Floor, advance, blocker, push_on, settle
 from ppd_ros.navigation.reservations import NONE
 from ppd_ros.navigation.schedule import Schedule
@@ -132,27 +132,6 @@ def _expand(
                     _load(c, floor, beam[parent])
 
 
-@wp.kernel
-def _time(
-    c: Conflicts,
-    moves: wp.array[int],
-    bodies: wp.array[int],
-    free: wp.array[float],
-    ready: wp.array[float],
-    departures_out: wp.array[float],
-) -> None:
-    """Starts each of a sequence of moves as soon as those before it allow."""
-    for k in range(moves.shape[0]):
-        move, body = moves[k], bodies[k]
-        start = wp.max(ready[body], free[move])
-        departures_out[k] = start
-        ready[body] = start + c.graph.moves[move].duration
-        span = conflicts_of(c, move)
-        for each in range(span[0], span[1]):
-            other = c.found[each]
-            free[other.move] = wp.max(free[other.move], start + other.latest + 1.0e-3)
-
-
 def _costs(schedule: Schedule) -> np.ndarray:
     """Deep in a block of places a move takes many others, so what is deep gets sorted first."""
     graph = schedule.graph
@@ -187,14 +166,10 @@ class JointSearch:
         types = graph.problem.scene.types
         self._groups = np.array([types.index(types[body]) for body in self._bodies], np.int32)
         self._visits = np.zeros(1, np.int64)
-        self._best: list[np.ndarray] = []  # the configurations of the shortest solution so far
         self.exhausted = False  # no wider beam would find anything else
 
     def run(self, width: int, rng: np.random.Generator, until: float) -> dict[int, int] | None:
-        """Enters the paths that it finds into the schedule, and returns each body's place.
-
-        Once it has a solution, it looks for a quicker end to some beginning of that.
-        """
+        """Enters the paths that it finds into the schedule, and returns each body's place."""
         work, count = self._schedule.graph.work, len(self._bodies)
         size = min(MOST_AGENTS // count, width * (STEPS + 8 * count))
         beam, agents = np.zeros((width, count), AGENT), np.zeros((size, count), AGENT)
@@ -206,12 +181,9 @@ class JointSearch:
         floor = self._floor()
         fixed = self._schedule.conflicts, floor, shared(self._groups), shared(beam, Agent)
         expand = Routine(_expand, *fixed, out)
-        begun = self._best[: 1 + int(0.8 * rng.random() * len(self._best))] or [self._start[0]]
-        levels, seen = [(each[None], np.zeros(1, np.int32)) for each in begun], set[int]()
-        least, stale, whole, now = np.inf, 0, not self._best, SLACK + LEVEL * (len(begun) - 1)
+        levels, seen = [(self._start, np.zeros(1, np.int32))], set[int]()
+        least, stale, whole, now = np.inf, 0, True, SLACK
         while work.seconds < until and (stale < PATIENCE * width or whole):
-            if len(levels) == len(self._best):
-                break
             beam[: len(levels[-1][0])] = levels[-1][0]
             # A search that may still be complete tries every single move, however late.
             singly = FAR if whole else now * (stale > 1)
@@ -222,9 +194,8 @@ class JointSearch:
             self._visits[0], (to_go, used) = 0, scores[: found[0]].T
             if to_go.min() == 0:
                 last = int(np.where(to_go == 0, used, np.inf).argmin())
-                self._best = _trace([*levels, (agents[last, None], parents[last, None])])
                 self.exhausted = whole
-                return self._enter()
+                return self._enter(_trace([*levels, (agents[last, None], parents[last, None])]))
             order = np.argsort(to_go, kind="stable")
             kept: list[int] = []
             for row, key in zip(order.tolist(), keys[order].tolist(), strict=True):
@@ -259,20 +230,11 @@ class JointSearch:
         floor.weights = shared(np.ones(len(graph.starts), np.float32))
         return floor
 
-    def _enter(self) -> dict[int, int]:
-        schedule, steps = self._schedule, []
-        for agents in self._best[1:]:
+    def _enter(self, configurations: list[np.ndarray]) -> dict[int, int]:
+        steps = []
+        for agents in configurations[1:]:
             movers = np.flatnonzero(agents["turn"] != NONE)
             movers = movers[agents["turn"][movers].argsort()]
-            steps.append(np.stack([agents["move"][movers], movers]))
-        moves, movers = np.concatenate(steps, axis=1).astype(np.int32, order="C")
-        free, ready, departures = (
-            np.zeros(len(each), np.float32)
-            for each in (schedule.graph.sources, self._bodies, moves)
-        )
-        Routine(_time, schedule.conflicts, *map(shared, (moves, movers, free, ready, departures)))()
-        for k, body in enumerate(self._bodies.tolist()):
-            schedule.enter(
-                body, schedule.path_of(body, moves[movers == k], departures[movers == k])
-            )
-        return dict(zip(self._bodies.tolist(), self._best[-1]["place"].tolist(), strict=True))
+            steps.append(np.stack([self._bodies[movers], agents["move"][movers]]))
+        self._schedule.enter_in_order(*np.concatenate(steps, axis=1))
+        return dict(zip(self._bodies.tolist(), configurations[-1]["place"].tolist(), strict=True))

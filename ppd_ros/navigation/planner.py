@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from ppd_ros.navigation.connecting import CutOff, let_out
 from ppd_ros.navigation.depths import match_by_depth, shut_in
 from ppd_ros.navigation.graph import Graph
 from ppd_ros.navigation.joint import JointSearch
+from ppd_ros.navigation.negotiation import MOST_MOVES, Negotiation
 from ppd_ros.navigation.orders import orders
 from ppd_ros.navigation.priorities import Prioritiser
 from ppd_ros.navigation.problem import Problem
@@ -87,7 +89,8 @@ def plan(problem: Problem, seed: int, work: Work, give_up: float = LONGEST_SEARC
             cut_off[fineness], exhausted = error.body, True
         except MemoryError:  # one of the tables is full, whose sizes bound the memory
             exhausted = True
-        hopeless |= {fineness} if exhausted else set()
+        if exhausted:
+            hopeless.add(fineness)
     body = None if None in cut_off.values() else cut_off.get(len(cut_off) - 1)
     return Plan(None, min(work.seconds, give_up), body)
 
@@ -111,31 +114,36 @@ def _schedule(problem: Problem, fineness: int, work: Work) -> Schedule:
 def _search(
     schedule: Schedule, rng: np.random.Generator, effort: int, give_up: float
 ) -> tuple[Best, bool]:
-    """Plans the bodies one by one, and failing that all at once.
+    """Plans the bodies one by one; failing that by negotiation; and failing that all at once.
 
     It also returns whether it has shown that the graph holds no schedule.
     """
     graph, best = schedule.graph, Best(schedule)
     work, (matched, depths) = graph.work, match_by_depth(schedule)
+
+    def allow(budgets: float) -> Callable[[], float]:
+        """A method's deadline: so many budgets for a first schedule, and then that to better it."""
+        first = min(work.seconds + budgets * effort * best.until, give_up)
+        return lambda: best.until if best.places else first
+
     schedule.take_only([nodes[0] for nodes in graph.places.values()])
     if effort > 1 or schedule.taken[graph.rests[:-1]].astype(bool).mean() < FULL:
-        patience = CAR_PATIENCE if graph.problem.scene.cars.any() else 1.5
-        until = min(work.seconds + patience * effort * best.until, give_up)
+        until = allow(CAR_PATIENCE if graph.problem.scene.cars.any() else 1.5)
+        first = until()
         for order, places in itertools.islice(orders(schedule, matched, depths, rng), 12 * effort):
             began = work.seconds
-            if not Prioritiser(schedule, places, until).fill(order):
+            if not Prioritiser(schedule, places, first).fill(order):
                 best.offer(places)
-            if 2 * work.seconds - began > (best.until if best.places else until):
+            if 2 * work.seconds - began > until():
                 break
+    if not best.places and len(graph.sources) <= MOST_MOVES:
+        for found in Negotiation(schedule).run(rng, allow(0.6)):
+            best.offer(found)
     if best.places:
         return best, False
-    joint, until = (
-        JointSearch(schedule, matched),
-        min(work.seconds + 2 * effort * best.until, give_up),
-    )
-    width = WIDTH * effort
-    while not joint.exhausted and work.seconds < (best.until if best.places else until):
-        if found := joint.run(width, rng, best.until if best.places else until):
+    joint, width, until = JointSearch(schedule, matched), WIDTH * effort, allow(2)
+    while not joint.exhausted and work.seconds < until():
+        if found := joint.run(width, rng, until()):
             best.offer(found)
         elif not best.places:
             width += width // 3

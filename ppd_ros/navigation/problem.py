@@ -111,7 +111,7 @@ class Problem:
         self.scene, self.world = scene, World([scene])
         self.world.roles.numpy()[:] = self.roles = roles
         self.driven = roles == DRIVEN
-        self.home, self.exact_places = home & self.driven, places
+        self.home = home & self.driven
         self.clearance = scene.clearance + uncertainty  # m that the shield will ask for
         self._unsteadiness = UNSTEADY * uncertainty
         self.floor = shapely.transform(scene.floor, lambda xy: xy - scene.bounds.mean(axis=0))

@@ -9,13 +9,15 @@ import numpy as np
 import warp as wp
 
 from ppd_ros.navigation import reservations
-from ppd_ros.navigation.conflicts import new_conflicts
+from ppd_ros.navigation.conflicts import Conflicts, conflicts_of, new_conflicts
 from ppd_ros.navigation.graph import Graph
 from ppd_ros.navigation.heap import new_heap
 from ppd_ros.navigation.reservations import FREED, FULL, NONE, VISITS, Draft, Interval, Table
 from ppd_ros.navigation.sipp import ANYWHERE, Label, Search, find_path
 from ppd_ros.physics.gaps import FAR
 from ppd_ros.physics.launch import Routine, record_type, shared
+
+wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
 MOST_INTERVALS = 4_000_000
 MOST_STEPS = 8192  # in one path
@@ -27,6 +29,26 @@ class Path:
     departures: np.ndarray  # s
     end: int  # the node at which the body then stays
     arrival: float  # s
+
+
+@wp.kernel
+def _time(
+    c: Conflicts,
+    moves: wp.array[int],
+    bodies: wp.array[int],
+    free: wp.array[float],
+    ready: wp.array[float],
+    departures_out: wp.array[float],
+) -> None:
+    for k in range(moves.shape[0]):
+        move, body = moves[k], bodies[k]
+        start = wp.max(ready[body], free[move])
+        departures_out[k] = start
+        ready[body] = start + c.graph.moves[move].duration
+        span = conflicts_of(c, move)
+        for each in range(span[0], span[1]):
+            other = c.found[each]
+            free[other.move] = wp.max(free[other.move], start + other.latest + 1.0e-3)
 
 
 class Schedule:
@@ -108,6 +130,16 @@ class Schedule:
         self._call(self._enter, body, int(self.graph.starts[body]))
         if self._counters[FULL]:
             raise MemoryError("the reservation table is full")
+
+    def enter_in_order(self, bodies: np.ndarray, moves: np.ndarray) -> None:
+        """Takes moves that could be made one after another, and starts each as soon as it may."""
+        graph, (bodies, moves) = self.graph, (each.astype(np.int32) for each in (bodies, moves))
+        free, ready, departures = (
+            np.zeros(len(each), np.float32) for each in (graph.sources, graph.starts, moves)
+        )
+        Routine(_time, self.conflicts, *map(shared, (moves, bodies, free, ready, departures)))()
+        for body in list(self.paths):
+            self.enter(body, self.path_of(body, moves[bodies == body], departures[bodies == body]))
 
     def withdraw(self, body: int) -> None:
         del self.paths[body]

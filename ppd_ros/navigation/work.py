@@ -16,6 +16,7 @@ RATES = {
     "state": 2.0e-7,  # of one body's search
     "sample": 8.0e-6,  # of a track, smoothed and put in order with the others
     "agent": 1.3e-7,  # of a configuration in the joint search
+    "bid": 3.5e-9,  # move that is weighed or priced in a negotiation
 }
 
 
