@@ -79,12 +79,10 @@ class Bodies:
         error = errors(self.scene, self.by_run(self.poses), self.by_run(places)) / self._tolerances
         return sizes(error) * (self.duties == DRIVEN)[..., None]
 
-    def coasting(self, reaction: float) -> np.ndarray:
-        """How far each body would still go if told to stop, in the same form as `misplacement`."""
+    def coasting(self, delay: float) -> np.ndarray:
+        """How far each body would go if it obeyed a stop after `delay` [s], as `misplacement`."""
         speeds = sizes(self.by_run(self.velocities))
-        return (
-            speeds * (reaction + self._lags + speeds / (2 * self._accels)) / self._tolerances[:, 1:]
-        )
+        return speeds * (delay + self._lags + speeds / (2 * self._accels)) / self._tolerances[:, 1:]
 
     def by_run(self, values: torch.Tensor) -> np.ndarray:
         return values.numpy().reshape(*self.roles.shape, *values.shape[1:])

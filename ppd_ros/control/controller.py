@@ -222,9 +222,8 @@ class Controller:
             keep_off = bodies.world.reach[: bodies.count].numpy() + options.people_distance
             shares = shaping.caution(sensed.poses[0], keep_off, sensed.people[0])
             wanted[0, : bodies.count] *= shares[:, None]
-        if bodies.scene.cars.any():
-            eased = self._drives.ease(wanted.reshape(-1, 3), bodies.velocities, options.period)
-            wanted = eased.reshape(wanted.shape)
+        eased = self._drives.ease(wanted.reshape(-1, 3), bodies.velocities, options.period)
+        wanted = eased.reshape(wanted.shape)
         if sensed.caps is not None:
             wanted[:, : bodies.count] = shaping.capped(wanted[:, : bodies.count], sensed.caps)
         least = options.least_speed, options.least_turn_rate
@@ -234,12 +233,10 @@ class Controller:
         bodies, safe = self._bodies, wanted
         if self._options.shield:
             commands = bodies.world.tensor(wanted.reshape(-1, 3))
-            clearances = self._clearances(bodies.poses, self._pilot.places)
-            if bodies.scene.cars.any():
-                passed = self._pilot.signals.passed
-                clearances = self._clearances.with_working_room(clearances, passed)
-            state = bodies.poses, bodies.velocities
-            safe = bodies.by_run(self._shield(*state, commands, bodies.uncertainty, clearances))
+            signals = self._pilot.signals
+            clearances = self._clearances(bodies.poses, self._pilot.places, signals.passed)
+            inputs = bodies.poses, bodies.velocities, commands, bodies.uncertainty, clearances
+            safe = bodies.by_run(self._shield(*inputs, signals.timetabled))
         moving = (np.abs(wanted) > CHANGED).any(axis=2)
         changed = moving & (np.abs(safe - wanted) > CHANGED).any(axis=2)
         for effort, asked, cut in zip(self.effort, moving.sum(1), changed.sum(1), strict=True):

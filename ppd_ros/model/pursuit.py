@@ -95,7 +95,7 @@ def pursue(base: Base, body: Body, board: Board, i: int, pose: wp.vec3, reaction
         ahead = wp.max(2.2 * wp.abs(command[0]) / gain, 0.6 * body.half_width)
         # It steers toward its track only as far as it really rolls, or the two could cancel.
         speed = command[0] * wp.max(1.0 - turn * turn / (ASKEW * ASKEW), 0.0) + gain * error[0]
-        rolling = wp.clamp(8.0 * speed / base.max_speed, -1.0, 1.0)
+        rolling = wp.clamp(8.0 * wp.max(speed, -base.max_reverse_speed) / base.max_speed, -1.0, 1.0)
         turn += wp.atan(error[1] / ahead) * rolling * wp.min(run_out / 0.2, 1.0)
         error = wp.vec2(error[0], 0.0)
         command *= wp.max(1.0 - turn * turn / (ASKEW * ASKEW), 0.0)

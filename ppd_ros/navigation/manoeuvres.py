@@ -9,7 +9,8 @@ import warp as wp
 
 from ppd_ros.navigation.car_moves import car_steps
 from ppd_ros.navigation.heap import Heap, new_heap, pop, push
-from ppd_ros.navigation.problem import COMFORT
+from ppd_ros.navigation.moves import HEADINGS
+from ppd_ros.navigation.problem import COMFORT, FINENESSES, Kind
 from ppd_ros.navigation.strides import Site, can_move
 from ppd_ros.navigation.waypoints import Waypoints
 from ppd_ros.navigation.work import Work
@@ -160,30 +161,49 @@ def manoeuvre(
     It ends near a waypoint whose distance `to_go` [m] is 0. A `backward` way is driven to `stop`.
     A car that is to end up `facing` another way [rad] ends in line with `stop`.
     """
-    (point, heading), kind, scale = stop, waypoints.kind, 0.5**waypoints.fineness
-    step, turn = STEP * kind.width * scale, TURN * scale
-    reverses = kind.type.max_reverse_speed > 0
-    sides = np.arange(8) / 4 if kind.slides else np.arange(1 + reverses) + backward
-    steps = [(step * np.cos(side), step * np.sin(side), 0) for side in sides * np.pi]
-    steps += [(0, 0, turn), (0, 0, -turn)] * bool(kind.period)
-    if kind.steers:
-        steps = car_steps(kind, step, turn, backward).tolist()
-        turn, step = abs(steps[0][2]), abs(steps[2][0])
+    problem, kind, point = waypoints.problem, waypoints.kind, stop[0]
     points = waypoints.points[: len(to_go)]
-    corners = np.column_stack([points, np.zeros(len(points))]).astype(np.float32)
-    tree = wp.Bvh(shared(corners, wp.vec3), shared(corners, wp.vec3))
+    corners = shared(np.column_stack([points, np.zeros(len(points))]).astype(np.float32), wp.vec3)
+    tree = wp.Bvh(corners, corners)
     m: Any = Manoeuvre()
-    m.body, m.start = int(kind.members[0]), wp.vec3(*waypoints.points[point], heading)
-    m.steps, m.cell = (
-        shared(np.array(steps, np.float32), wp.vec3),
-        wp.vec3(step / 2, step / 2, turn),
-    )
-    m.gap, m.sight, m.tree = float(waypoints.wall_gaps[point]), 1.4 * waypoints.spacing, tree.id
+    m.body, m.start = int(kind.members[0]), wp.vec3(*waypoints.points[point], stop[1])
+    m.sight, m.tree = 1.4 * waypoints.spacing, tree.id
     m.facing = wp.vec2() if facing is None else wp.vec2(np.cos(facing), np.sin(facing))
-    m.comfort = max(m.gap, COMFORT * kind.width)
-    known = np.column_stack([points, to_go.clip(max=FAR)])
-    m.waypoints = shared(known.astype(np.float32), wp.vec3)
-    size = int(share * MOST_STATES * 3**waypoints.fineness)
+    m.waypoints = shared(np.column_stack([points, to_go.clip(max=FAR)]).astype(np.float32), wp.vec3)
+    states_left = int(share * MOST_STATES * 3**waypoints.fineness)
+    # Where it runs out of steps to take before it runs out of time, it tries finer ones.
+    for fineness in range(waypoints.fineness, FINENESSES):
+        steps, m.cell = _steps(kind, 0.5**fineness, backward)
+        m.steps = shared(steps.astype(np.float32), wp.vec3)
+        m.gap = gap = float(min(waypoints.wall_gaps[point], problem.least_gap(kind, fineness)))
+        m.comfort = max(gap, COMFORT * kind.width)
+        poses, states = _run(site, m, states_left, kind.steers)
+        work.steps["manoeuvre"] += states
+        if len(poses):
+            rounding = kind.reach * np.pi / HEADINGS * (not kind.steers)  # of the graph's headings
+            waypoints.add_chain(point, poses, gap - np.clip(gap - problem.clearance, 0, rounding))
+            return True
+        if (states_left := states_left - states) <= 2 * len(steps):
+            break
+    return False
+
+
+def _steps(kind: Kind, scale: float, backward: bool) -> tuple[np.ndarray, wp.vec3]:
+    """The steps that it may take, in its own frame, and the cell that suits them."""
+    step, turn = STEP * kind.width * scale, TURN * scale
+    if kind.steers:
+        steps = car_steps(kind, step, turn, backward)
+        turn, step = abs(steps[0][2]), abs(steps[2][0])
+    else:
+        reverses = kind.type.max_reverse_speed > 0
+        sides = np.arange(8) / 4 if kind.slides else np.arange(1 + reverses) + backward
+        shifts = [(step * np.cos(side), step * np.sin(side), 0) for side in sides * np.pi]
+        steps = np.array(shifts + [(0, 0, turn), (0, 0, -turn)] * bool(kind.period))
+    return steps, wp.vec3(step / 2, step / 2, turn)
+
+
+def _run(site: Any, m: Any, size: int, arcs: bool) -> tuple[np.ndarray, int]:
+    """The poses at which the way changes its motion, if there is one; and the count of states."""
     states: Any = States()
     for name, field in States.vars.items():  # type: ignore[attr-defined]
         length = 2 * size if name in ("cells", "taken") else size
@@ -195,10 +215,8 @@ def manoeuvre(
     Routine(_search, site, m, states, new_heap(size))()
     way, state, following, poses = list[int](), result[0], -1, states.poses.numpy()
     while state >= 0:
-        bent = kind.steers and way and abs(poses[state, 2] - poses[way[-1], 2]) > np.pi / 2
-        way += [state] * int(taken[state] != following or state == 0 or bool(bent))
+        bent = arcs and way and abs(poses[state, 2] - poses[way[-1], 2]) > np.pi / 2
+        if taken[state] != following or state == 0 or bent:
+            way.append(state)
         state, following = parents[state] if state else -1, taken[state]
-    work.steps["manoeuvre"] += int(result[1])
-    if way:
-        waypoints.add_chain(point, poses[way[::-1]].astype(float))
-    return bool(way)
+    return poses[way[::-1]].astype(float), int(result[1])

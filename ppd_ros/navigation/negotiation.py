@@ -185,13 +185,15 @@ class Negotiation:
             movers = np.flatnonzero(graph.durations[moves])
             waits = self._needs_gone[np.ix_(moves[movers], moves[movers])]
             np.fill_diagonal(waits, False)
-            sorter = TopologicalSorter(dict(zip(movers, (movers[row] for row in waits), strict=True)))
+            sorter = TopologicalSorter(
+                dict(zip(movers, (movers[row] for row in waits), strict=True))
+            )
             try:
                 order += [(self._bodies[k], moves[k]) for k in sorter.static_order()]
             except CycleError:
                 return None
         self._schedule.enter_in_order(*np.array(order, np.int32).reshape(-1, 2).T)
-        places = {}
+        places: dict[int, int] = {}
         for group in graph.problem.groups:
             owners = {node: k for k in group.tolist() for node in graph.places[k].tolist()}
             places |= {k: owners[self._schedule.paths[k].end] for k in group.tolist()}

@@ -17,7 +17,7 @@ from ppd_ros.navigation.joint import JointSearch
 from ppd_ros.navigation.negotiation import MOST_MOVES, Negotiation
 from ppd_ros.navigation.orders import orders
 from ppd_ros.navigation.priorities import Prioritiser
-from ppd_ros.navigation.problem import Problem
+from ppd_ros.navigation.problem import FINENESSES, Problem
 from ppd_ros.navigation.refinement import refine, tighten
 from ppd_ros.navigation.schedule import Path, Schedule
 from ppd_ros.navigation.smoothing import smooth
@@ -27,12 +27,11 @@ from ppd_ros.navigation.waypoints import Waypoints
 from ppd_ros.navigation.work import Work
 
 LONGEST_SEARCH = 15.0  # s
-FINENESSES = 3
 BUDGET = ((50, 200), (0.75, 2.2))  # bodies, and the s until which a schedule for them is bettered
 WORTH = 0.025  # of a schedule's length: bettering it for longer would not pay
 TIGHTENING = 0.1  # s beyond those, since a schedule's first pass gains most
 FULL = 0.6  # share of the nodes under the places, from which priorities seldom find an order
-CAR_PATIENCE = 6.0  # budgets for the priorities, since the joint search does poorly with cars
+PATIENCE = (4.0, 0.6, 2.0)  # budgets for a first schedule: by priorities, negotiation, joint search
 WIDTH = 24  # of the first beam
 
 
@@ -128,8 +127,8 @@ def _search(
 
     schedule.take_only([nodes[0] for nodes in graph.places.values()])
     if effort > 1 or schedule.taken[graph.rests[:-1]].astype(bool).mean() < FULL:
-        until = allow(CAR_PATIENCE if graph.problem.scene.cars.any() else 1.5)
-        first = until()
+        until = allow(PATIENCE[0])
+        first = until()  # a try that has begun may go on for so long
         for order, places in itertools.islice(orders(schedule, matched, depths, rng), 12 * effort):
             began = work.seconds
             if not Prioritiser(schedule, places, first).fill(order):
@@ -137,11 +136,11 @@ def _search(
             if 2 * work.seconds - began > until():
                 break
     if not best.places and len(graph.sources) <= MOST_MOVES:
-        for found in Negotiation(schedule).run(rng, allow(0.6)):
-            best.offer(found)
+        for places in Negotiation(schedule).run(rng, allow(PATIENCE[1])):
+            best.offer(places)
     if best.places:
         return best, False
-    joint, width, until = JointSearch(schedule, matched), WIDTH * effort, allow(2)
+    joint, width, until = JointSearch(schedule, matched), WIDTH * effort, allow(PATIENCE[2])
     while not joint.exhausted and work.seconds < until():
         if found := joint.run(width, rng, until()):
             best.offer(found)

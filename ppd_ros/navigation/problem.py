@@ -20,6 +20,7 @@ from ppd_ros.scene.scene import ObjectType, Scene
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
+FINENESSES = 3  # of graphs, each with smaller cells and margins than the last
 COMFORT = 0.2  # widths of a body that it would like to have beside it
 SPARE = 0.02  # widths beyond the clearance, for errors in following; less on finer graphs
 UNSTEADY = 1.5  # and this many times the poses' uncertainty at rest, which grows under way

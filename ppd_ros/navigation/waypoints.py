@@ -112,9 +112,9 @@ class Waypoints:
         launch(_retract, len(result), geometry, wanted, stride, shared(result, wp.vec3))
         return result.astype(float)
 
-    def add_chain(self, point: int, poses: np.ndarray) -> None:
+    def add_chain(self, point: int, poses: np.ndarray, wall_gap: float) -> None:
         """Adds a manoeuvre that begins at `point`. Only its last point is joined to others."""
-        pad, wall_gap = self.pads[point], self.wall_gaps[point]
+        pad, self.wall_gaps[point] = self.pads[point], wall_gap
         for pose in poses:
             if np.linalg.norm(pose[:2] - self.points[point]) > 1e-3:
                 self._chains.append((point, len(self.points)))

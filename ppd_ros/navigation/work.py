@@ -7,16 +7,16 @@ from dataclasses import dataclass, field
 
 # The CPU time [s] of one step of each kind, as `python -m benchmarks planning` measures it.
 RATES = {
-    "move": 1.4e-6,  # of a graph, made and checked against the walls
-    "manoeuvre": 1.4e-6,  # state of the hybrid A*
-    "distance": 2.2e-8,  # move, in one run of Dijkstra's algorithm
-    "call": 1.0e-5,  # from Python to a kernel
-    "stride": 1.5e-7,  # pair that is tested
-    "interval": 4.7e-9,  # that is written or passed over
-    "state": 2.0e-7,  # of one body's search
-    "sample": 8.0e-6,  # of a track, smoothed and put in order with the others
-    "agent": 1.3e-7,  # of a configuration in the joint search
-    "bid": 3.5e-9,  # move that is weighed or priced in a negotiation
+    "move": 1.8e-6,  # of a graph, made and checked against the walls
+    "manoeuvre": 1.6e-6,  # state of the hybrid A*
+    "distance": 2.4e-8,  # move, in one run of Dijkstra's algorithm
+    "call": 1.2e-5,  # from Python to a kernel
+    "stride": 1.6e-7,  # pair that is tested
+    "interval": 5.5e-9,  # that is written or passed over
+    "state": 2.4e-7,  # of one body's search
+    "sample": 1.2e-5,  # of a track, smoothed and put in order with the others
+    "agent": 1.4e-7,  # of a configuration in the joint search
+    "bid": 3.7e-9,  # move that is weighed or priced in a negotiation
 }
 
 

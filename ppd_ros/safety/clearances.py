@@ -19,28 +19,25 @@ class Clearances:
         self._usual, self._start, self._cars = max(usual, LEAST), start.poses, world.cars
         self._start_gaps, self._leaving = start.gaps.amin(dim=1), 2 * world.reach
 
-    def __call__(self, poses: torch.Tensor, places: Places) -> torch.Tensor:
-        if not self._tight(torch.minimum(self._start_gaps, places.gaps)).any():
-            return torch.full_like(places.gaps, self._usual)
-        entering = ENTERING + places.entries.norm(dim=1)
-        return torch.minimum(
-            self._near(poses - self._start, self._leaving, self._start_gaps),
-            self._near(poses - places.poses, entering, places.gaps),
-        )
-
-    def with_working_room(self, clearances: torch.Tensor, passed: torch.Tensor) -> torch.Tensor:
+    def __call__(self, poses: torch.Tensor, places: Places, passed: torch.Tensor) -> torch.Tensor:
         """A car that has `passed` the first samples of its track keeps a little more.
 
         If it is held up, it then has that much in which to set off on a new track.
         """
-        under_way = self._cars & (passed > SETTING_OFF) & (clearances >= self._usual)
-        return clearances + WORKING_ROOM * under_way
+        usual = self._usual + WORKING_ROOM * (self._cars & (passed > SETTING_OFF))
+        if not self._tight(torch.minimum(self._start_gaps, places.gaps)).any():
+            return usual
+        entering = ENTERING + places.entries.norm(dim=1)
+        return torch.minimum(
+            self._near(poses - self._start, self._leaving, self._start_gaps, usual),
+            self._near(poses - places.poses, entering, places.gaps, usual),
+        )
 
     def _tight(self, gaps: torch.Tensor) -> torch.Tensor:
         return gaps < self._usual + WORKING_ROOM
 
     def _near(
-        self, offsets: torch.Tensor, within: torch.Tensor, gaps: torch.Tensor
+        self, offsets: torch.Tensor, within: torch.Tensor, gaps: torch.Tensor, usual: torch.Tensor
     ) -> torch.Tensor:
         tight = (offsets[:, :2].norm(dim=1) < within) & self._tight(gaps)
-        return torch.where(tight, (0.5 * gaps).clamp(min=LEAST), self._usual)
+        return torch.where(tight, (0.5 * gaps).clamp(min=LEAST), usual)

@@ -13,7 +13,7 @@ import torch
 import warp as wp
 
 from ppd_ros.physics.contacts import BodyTree
-from ppd_ros.physics.drives import eased, is_car, limited
+from ppd_ros.physics.drives import Base, eased, is_car, limited
 from ppd_ros.physics.frames import ROOM, Frame, origin_of, turned_back
 from ppd_ros.physics.gaps import WALL, cross, may_meet, near, separation, witness_of
 from ppd_ros.physics.launch import launch
@@ -36,6 +36,7 @@ MOST_FENCES = 96  # for one body; with more in reach it brakes
 ROUNDING = 1.0e-6  # m
 NUDGE = 0.004  # m inside its share that a corrected command aims for
 LEAST_GAP = 0.002  # m of a neighbour's braking that is put down to noise in its velocity
+TRIES = 5  # ever gentler commands, before a body brakes
 PERSON_HORIZON = 1.0  # s for which a person is expected to walk on
 
 
@@ -135,8 +136,12 @@ def _slide(
     count: int,
     velocity: wp.vec3,
     command: wp.vec3,
+    tracked: bool,
 ) -> wp.vec3:
-    """A command near `command` whose corners close on no fence too fast. It is only a proposal."""
+    """A command near `command` whose corners close on no fence too fast. It is only a proposal.
+
+    A `tracked` body gets no turn that it did not ask for, which would wedge it in a narrow lane.
+    """
     base, reach = g.bases[i], g.bodies[i].reach
     stopping = wp.max(stopping_time(base, velocity), 0.5 * stopping_time(base, command))
     horizon = 1.2 * (limits.period + limits.delay_error + base.lag + 0.5 * stopping)
@@ -156,8 +161,22 @@ def _slide(
                 if excess > 0.0:
                     step = wp.cw_mul(row, ease)
                     result -= step * (excess / (wp.dot(row, step) + 0.02))
+                    if tracked:
+                        result[2] = wp.clamp(
+                            result[2], wp.min(command[2], 0.0), wp.max(command[2], 0.0)
+                        )
         result = limited(base, result)
     return result
+
+
+@wp.func
+def _ease_off(
+    base: Base, limits: Limits, velocity: wp.vec3, command: wp.vec3, fully: bool
+) -> wp.vec3:
+    """A slower command for a car, but none so slow that braking for it would leave its arc."""
+    slowest = eased(base, velocity, 0.1 * command, limits.period)
+    slower = wp.lerp(command, slowest, wp.where(fully, 1.0, 0.5))
+    return wp.where(wp.abs(slowest[0]) < wp.abs(command[0]), slower, 0.8 * command)
 
 
 @wp.kernel
@@ -173,6 +192,7 @@ def _shield(
     commands_in: wp.array[wp.vec3],
     uncertainty_in: wp.array[float],
     clearances_in: wp.array[float],
+    tracked_in: wp.array[wp.bool],
     most_clearance: float,
     commands_out: wp.array[wp.vec3],
 ) -> None:
@@ -212,15 +232,18 @@ def _shield(
                         count += 1
     if count > MOST_FENCES:
         return
-    for attempt in range(5):
-        if attempt > 0 and is_car(base):  # it slows on its arc, since it cannot slide back to it
-            slowest = eased(base, velocities_in[i], 0.1 * command, limits.period)
-            halfway = wp.lerp(command, slowest, wp.where(attempt < 4, 0.5, 1.0))
-            command = wp.where(wp.abs(slowest[0]) < wp.abs(command[0]), halfway, 0.8 * command)
-        elif attempt == 1:
-            command = _slide(g, limits, i, fences[i], count, velocities_in[i], command)
-        elif attempt > 1:
-            command *= 0.5
+    for attempt in range(TRIES):
+        if attempt > 0:
+            if is_car(base):
+                command = _ease_off(base, limits, velocities_in[i], command, attempt == TRIES - 1)
+            elif base.omni == 0 and tracked_in[i]:
+                command *= 0.6  # wheels could not slide back onto their track
+            elif attempt == 1:
+                command = _slide(
+                    g, limits, i, fences[i], count, velocities_in[i], command, tracked_in[i]
+                )
+            else:
+                command *= 0.5
         sweep = sweep_of(base, limits, velocities_in[i], command)
         confined = spread_of(limits, body.reach, sweep) <= intents[i].spread
         if confined and _within(g, limits, fences[i], count, sweep):
@@ -254,14 +277,19 @@ class Shield:
         commands: torch.Tensor,
         uncertainty: torch.Tensor,
         clearances: torch.Tensor,
+        tracked: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        """Safe commands. `uncertainty` and `clearances` [m] have one entry for each body."""
+        """Safe commands. `uncertainty` and `clearances` [m] have one entry for each body.
+
+        Those that are `tracked` follow a track, and are only slowed if they cannot slide.
+        """
         world, margins, safe = self._world, self._world.empty(), self._world.empty(3)
         fixed, commands = (world.geometry, self._limits), commands.nan_to_num(0.0, 0.0, 0.0)
         launch(
             _foresee, world.size, *fixed, velocities, commands, uncertainty, self._intents, margins
         )
         scratch = self._tree.update(poses, margins), self._intents, margins, self._fences
-        inputs = self._tree.frames, velocities, commands, uncertainty, clearances
+        tracked = torch.zeros_like(world.omni) if tracked is None else tracked
+        inputs = self._tree.frames, velocities, commands, uncertainty, clearances, tracked
         launch(_shield, world.size, *fixed, *scratch, *inputs, self._most_clearance, safe)
         return safe

@@ -26,11 +26,11 @@ from ppd_ros.scene.scene import Scene
 from ppd_ros.simulation.messes import messes
 from ppd_ros.training.course import tamed_step
 from ppd_ros.training.losses import Moment, off_track
-from ppd_ros.training.rooms import generate, realistic_bases, storeroom
+from ppd_ros.training.rooms import car_park, generate, realistic_bases, storeroom
 
 DT, WINDOW = 0.1, 12  # s, and the steps through D for each loss
 KEPT = 300  # journeys, of which a few are new in each batch, since planning takes long
-STORES = 0.4  # share of the journeys that lead into a store, out of one, or through its rows
+ROOMS = {"stores": 0.35, "cars": 0.25, "furnished": 0.4}  # their shares of the journeys
 MOST_BODIES, LONGEST_SEARCH = 40, 1.0  # in a room, and s
 BUSY = 0.25  # share of the bodies that must still be under way for an episode to go on
 
@@ -62,8 +62,12 @@ class Journeys:
 
     def _new(self) -> Journey | None:
         rng, seed = self._rng, int(self._rng.integers(2**31))
-        stored = rng.random() < STORES
-        room = storeroom(rng) if stored else generate(rng, divided=rng.random() < 0.7)
+        kind = rng.choice(list(ROOMS), p=list(ROOMS.values()))
+        stored = kind == "stores"
+        if kind == "furnished":
+            room = generate(rng, divided=rng.random() < 0.7)
+        else:
+            room = storeroom(rng) if stored else car_park(rng)
         count, (starts, places) = len(room.scene.names), rng.permutation(room.layouts)
         if count > MOST_BODIES:
             return None

@@ -54,6 +54,17 @@ class Furnisher:
         poses = np.pad(cells * (extent(kind) + rng.uniform(0.08, 0.2)), [(0, 0), (0, 1)])
         return Group([types[k % len(types)] for k in range(len(cells))], poses)
 
+    def car(self) -> ObjectType:
+        """Its origin is the middle of its rear axle."""
+        rng = self._rng
+        length, speed = rng.uniform(0.4, 0.9), rng.uniform(0.4, 1.0)
+        corners = box(length, length * rng.uniform(0.5, 0.65)) + [0.28 * length, 0]
+        radius = length * rng.uniform(1.0, 1.6)
+        limits = speed, speed / radius, rng.uniform(0.7, 1.5), rng.uniform(2.0, 4.5), speed
+        return ObjectType(
+            "", Footprint((Part(corners),)), "car", *limits, min_turning_radius=radius
+        )
+
     def _type(self, parts: tuple[Part, ...], symmetry: int, diff: bool = False) -> ObjectType:
         rng, footprint = self._rng, Footprint(parts)
         speed = rng.uniform(0.25, 0.6) * (0.8 if footprint.reach > 0.6 else 1.0)

@@ -11,7 +11,7 @@ import shapely
 from ppd_ros.physics.world import narrowest_lane
 from ppd_ros.scene.poses import transform
 from ppd_ros.scene.scene import Response, Scene
-from ppd_ros.training.furniture import Furnisher, Group
+from ppd_ros.training.furniture import Furnisher, Group, extent
 
 PLACING_ATTEMPTS = 60
 GAIN_ERROR = 0.1  # bases in training are off by up to this share
@@ -47,6 +47,18 @@ def storeroom(rng: np.random.Generator) -> Room:
     )
     second = rng.permutation(block.poses) if len(scene.groups) > 1 else block.poses
     return Room(scene, np.array([block.poses, second]))
+
+
+def car_park(rng: np.random.Generator) -> Room:
+    """Cars in bays along one wall, and in a line across the open floor."""
+    car, count = Furnisher(rng, 0).car(), int(rng.integers(2, 7))
+    (length, width), radius, steps = extent(car), car.min_turning_radius, np.arange(count)
+    size = np.array([count * 1.4 * length + 4 * radius, rng.uniform(5, 7) * radius + length])
+    bays = [[2 * radius + k * width * 1.8, 0.7 * length, np.pi / 2] for k in steps]
+    line = [[2 * radius + k * length * 1.4, size[1] - 2 * radius, 0] for k in steps]
+    names, floor = tuple(map(str, steps)), shapely.box(0, 0, *size)
+    scene = Scene("map", floor, names, (car,) * count, (Response(),) * count)
+    return Room(scene, np.array([bays, line]))
 
 
 def _attempt(rng: np.random.Generator, divided: bool) -> Room | None:

@@ -8,9 +8,17 @@ import shapely
 import torch
 from small_rooms import kind, scene_of
 
+from ppd_ros.model.steering import FollowingNetwork, Steering
+from ppd_ros.navigation import planner
+from ppd_ros.navigation.places import survey
 from ppd_ros.navigation.planner import plan
 from ppd_ros.navigation.problem import Problem
+from ppd_ros.navigation.roadmap import Roadmap
+from ppd_ros.navigation.signals import Signals
 from ppd_ros.navigation.work import Work
+from ppd_ros.physics.drives import Drives
+from ppd_ros.physics.simulator import Simulator
+from ppd_ros.physics.world import World
 from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.poses import wrap
@@ -72,10 +80,29 @@ def test_a_dead_end_is_emptied_and_refilled_the_other_way_round():
     assert_sound(scene_of(*carts, floor=floor), places[::-1], places)
 
 
-def test_a_room_with_two_free_cells_is_sorted_by_the_joint_search():
+def test_a_room_with_two_free_cells_is_sorted_by_the_joint_search(monkeypatch):
+    monkeypatch.setattr(planner, "MOST_MOVES", 0)
     cells = [[0.35 + 0.6 * x, 0.35 + 0.6 * y, 0] for y in range(3) for x in range(3)][:7]
     boxes = [kind(name, (0.5, 0.5), symmetry=4) for name in "abcdefg"]
     assert_sound(scene_of(*boxes, floor=shapely.box(0, 0, 1.9, 1.9)), cells[::-1], cells)
+
+
+@pytest.mark.parametrize("size", [(0.5, 0.5), 0.25])
+def test_two_colours_change_ends_of_a_full_room_sooner_by_negotiation(size, monkeypatch):
+    cells = np.array([[0.35 + 0.6 * x, 0.35 + 0.6 * y, 0] for y in range(4) for x in range(4)])
+    red, blue = (kind(name, size, symmetry=4) for name in ("red", "blue"))
+    scene = scene_of(*[red] * 8, *[blue] * 8, floor=shapely.box(0, 0, 2.5, 3.7))
+    assert_sound(scene, cells[::-1], cells)
+    negotiated = planned(scene, cells[::-1], cells).timetable.length
+    monkeypatch.setattr(planner, "MOST_MOVES", 0)
+    assert negotiated < 0.8 * planned(scene, cells[::-1], cells).timetable.length
+
+
+@pytest.mark.parametrize("gap, yaw", [(0.055, -0.02), (0.07, 0), (0.1, 0.004)])
+def test_a_table_gets_out_of_a_corner_with_no_finer_graph(gap, yaw, monkeypatch):
+    scene = scene_of(kind("table", (1.6, 0.8), "diff", symmetry=2), floor=shapely.box(0, 0, 7, 5))
+    monkeypatch.setattr(planner, "FINENESSES", 1)
+    assert_sound(scene, [[6.1, 0.4 + gap + 0.8 * abs(yaw), yaw]], [[2, 3, np.pi / 2]])
 
 
 def test_a_long_bench_turns_through_a_door_that_it_passes_only_lengthwise():
@@ -83,6 +110,26 @@ def test_a_long_bench_turns_through_a_door_that_it_passes_only_lengthwise():
     scene = scene_of(kind("bench", (1.7, 0.45), "diff"), floor=floor)
     poses = assert_sound(scene, [[1, 4.3, 0]], [[4.5, 0.5, np.pi]])
     assert abs(wrap(poses[-1, 0, 2] - np.pi)) < 0.02
+
+
+def test_a_base_that_cannot_reverse_makes_its_turn_although_it_has_overshot():
+    scene, start = scene_of(kind("cart", (0.6, 0.45), "diff", reverse=0)), np.array([[2.0, 2, 0]])
+    world, place = World([scene]), start + [0, 0, 1.5]
+    roadmap, signals = Roadmap(world), Signals(world)
+    signals.post(0, planned(scene, start, place).timetable)
+    drives, pose, velocity = (
+        Drives(scene.types, scene.responses),
+        start + [0.06, 0.02, 0],
+        0 * start,
+    )
+    steering = Steering(
+        FollowingNetwork(), roadmap, survey(roadmap, world.local(place)), signals, 0.05
+    )
+    for _ in range(100):
+        signals.update(world.local(pose))
+        command = steering(Simulator(world, 0.05).observe(world.local(pose))).detach().numpy()
+        pose, velocity = drives.advance(pose, velocity, command, 0.05)
+    assert pose[0, 2] == pytest.approx(1.5, abs=0.05)
 
 
 def test_a_body_at_its_place_stays_there_unless_it_is_in_the_way():

@@ -149,6 +149,16 @@ def test_a_safe_command_passes_unchanged_and_nonsense_becomes_a_stop():
     np.testing.assert_allclose(safe, [[0.3, -0.1, 0.5], [0, 0, 0]])
 
 
+def test_wheels_on_a_track_are_slowed_on_their_arc():
+    world = World([scene_of(kind("table", (1.6, 0.8), "diff"))])
+    shield, zero = Shield(world, Allowance(PERIOD, 0.12, 0.1)), torch.zeros(1)
+    wanted = torch.tensor([[0.4, 0, 0.6]])  # its tail swings toward the wall
+    state = world.local(np.array([[2.0, 0.45, 0]])), torch.zeros(1, 3), wanted, zero, zero + 0.03
+    free, tracked = (shield(*state, torch.tensor([each]))[0] for each in (False, True))
+    assert 0 < tracked[0] < 0.4 and tracked[2] / tracked[0] == pytest.approx(1.5)
+    assert free[2] / free[0] < 1.2
+
+
 def test_objects_that_start_too_close_may_part_but_not_close_in():
     safe = shield_once([[1, 1, 0], [1.41, 1, 0]], [[0.3, 0, 0], [0.3, 0, 0]])
     assert safe[0, 0] <= 0
