@@ -1,4 +1,4 @@
-"""The table of speeds: each measure, its target and the figure.
+"""The table of speeds: each measure, and its figure.
 
 Times in one process are CPU time on one core. Those of whole commands are wall time too, and need
 an idle machine. Nothing is kept between runs.
@@ -13,7 +13,7 @@ from importlib import import_module
 from benchmarks.arena import names
 from benchmarks.product.sheets import print_rows
 
-Row = tuple[str, str, str]  # the measure, the target, the figure
+Row = tuple[str, str]  # the measure, the figure
 ROWS = {  # the module and its function; only those that are asked for need their dependencies
     "pytorch": ("simulator", "against_pytorch"),
     "vmas": ("against_vmas", "steps_per_second"),
@@ -21,10 +21,12 @@ ROWS = {  # the module and its function; only those that are asked for need thei
     "step": ("control", "step"),
     "start": ("nodes", "start"),
     "simulate": ("commands", "simulate"),
+    "venue": ("commands", "put_away"),
     "refusal": ("commands", "help_and_refusal"),
-    "bags": ("commands", "evaluate_and_init"),
+    "bags": ("commands", "read_bags"),
     "show": ("commands", "show"),
     "doctor": ("nodes", "doctor_and_init"),
+    "mocap": ("nodes", "motion_capture"),
     "live": ("nodes", "live"),
     "train": ("commands", "train"),
 }
@@ -32,10 +34,11 @@ ROWS = {  # the module and its function; only those that are asked for need thei
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rows", type=_rows, default=[*ROWS], help=f"of {','.join(ROWS)}")
+    parser.add_argument("--teach", nargs="+", metavar="ROOM", help="for `train`: names or folders")
 
 
 def run(args: argparse.Namespace) -> None:
-    print_rows(["Measure", "Target", "Figure"], _measure(args))
+    print_rows(["Measure", "Figure"], _measure(args))
 
 
 def _measure(args: argparse.Namespace) -> Iterator[Row]:

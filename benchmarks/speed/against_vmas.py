@@ -31,7 +31,6 @@ def steps_per_second(args: argparse.Namespace) -> Iterator[Row]:
             ours, theirs = rooms * STEPS / race(entrants, 1 if args.quick else 3)
         yield (
             f"D's steps against VMAS; {rooms} rooms of {work.world.size // rooms} boxes",
-            "5×",
             f"{ours / theirs:.0f}× ({ours:,.0f} against {theirs:,.0f} room steps a second)",
         )
 

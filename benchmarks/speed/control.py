@@ -71,15 +71,15 @@ def step(args: argparse.Namespace) -> Iterator[Row]:
     else:
         rooms = ("classroom", 1, 8), ("hall", 1, 8), ("hall", 10, 2)
         small, middle, large = (apart(measure, *room, LONGEST, args.seed) for room in rooms)
-    for cost, target in ((small, "4 ms"), (middle, "12 ms")):
-        yield f"One control step, 99th percentile; {cost.objects} objects", target, str(cost)
+    for cost in (small, middle):
+        yield f"One control step, 99th percentile; {cost.objects} objects", str(cost)
     against = f"{large.objects:,} objects, against {middle.objects}"
     ratios = f"{large.worst / middle.worst:.1f}× ({large.median / middle.median:.1f}×)"
-    yield f"That step at {against}", "at most 12×", f"{ratios}: {large}"
+    yield f"That step at {against}", f"{ratios}: {large}"
     memory = f"{large.memory:.0f} against {middle.memory:.0f} MB above a room of seven"
     ratio = f"{large.memory / middle.memory:.1f}×: " if middle.memory else ""
-    yield f"Memory at {against}", "at most 12×", ratio + memory
-    yield f"Starting a run of {against}", "", f"{large.start:.0f} against {middle.start:.0f} ms"
+    yield f"Memory at {against}", ratio + memory
+    yield f"Starting a run of {against}", f"{large.start:.0f} against {middle.start:.0f} ms"
 
 
 def measure(name: str, copies: int, runs: int, seconds: float, seed: int) -> Cost:

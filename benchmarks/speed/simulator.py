@@ -46,7 +46,7 @@ def against_pytorch(args: argparse.Namespace) -> Iterator[Row]:
     """Compiling takes a minute, so --quick leaves it out."""
     for rooms in (2,) if args.quick else BATCHES:
         work = workload(rooms, args.seed)
-        rivals = {"eager": "10×"} | ({} if args.quick else {"compiled": "2×"})
+        rivals = ["eager"] if args.quick else ["eager", "compiled"]
         physics = [TorchPhysics(work.world, DT, name == "compiled") for name in rivals]
         rolls = [work.roll_out, *(partial(roll_out, each, work) for each in physics)]
         entrants = [partial(gradient, roll, work.commands) for roll in rolls]
@@ -55,10 +55,9 @@ def against_pytorch(args: argparse.Namespace) -> Iterator[Row]:
             if torch.isclose(other, expected, 0.01, 1e-3).all(dim=1).float().mean() < AGREEING:
                 raise RuntimeError("PyTorch's gradients differ from D's, so the physics does too")
         ours, *theirs = 1e3 / STEPS * race(entrants, 1 if args.quick else 300 // rooms + 4)
-        for (name, target), other in zip(rivals.items(), theirs, strict=True):
+        for name, other in zip(rivals, theirs, strict=True):
             yield (
                 f"D, forward and backward, against {name} PyTorch; {work.world.size:,} boxes",
-                target,
                 f"{other / ours:.1f}× ({ours:.2f} against {other:.2f} ms a step)",
             )
 
@@ -88,4 +87,4 @@ def share_of_training(args: argparse.Namespace) -> Iterator[Row]:
             trainer.update(0.0)
         total = time.process_time() - began
     figure = f"{spent / total:.1%} of {1e3 * total / updates:.0f} ms"
-    yield "D's share of a pretraining update", "at most 15%", figure
+    yield "D's share of a pretraining update", figure

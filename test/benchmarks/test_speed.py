@@ -57,9 +57,9 @@ def test_the_quick_table_has_a_figure_for_each_measure(capsys):
     header, _, *rows = (
         line.strip("| ").split(" | ") for line in capsys.readouterr().out.splitlines()
     )
-    assert header == ["Measure", "Target", "Figure"]
+    assert header == ["Measure", "Figure"]
     assert len(rows) == 9
-    assert all(figure[0].isdigit() for _, _, figure in rows)
+    assert all(figure[0].isdigit() for _, figure in rows)
 
 
 def test_an_unknown_row_is_refused_with_the_known_ones(capsys):
