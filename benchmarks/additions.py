@@ -21,7 +21,7 @@ from ppd_ros.model.steering import SteeringNetwork
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import Run
 from ppd_ros.shipped import shipped as shipped_file
-from ppd_ros.simulation.runs import BATCH, Bases
+from ppd_ros.simulation.runs import BATCH, SimulatedBases
 from ppd_ros.training.course import Syllabus
 from ppd_ros.training.poster import train_poster
 from ppd_ros.training.pretraining import make_trainer, schedule
@@ -100,7 +100,7 @@ def drive(
     model: Model,
     options: Options,
     starts: np.ndarray,
-    bases: Callable[[Scene, int], Bases] = Bases,
+    bases: Callable[[Scene, int], SimulatedBases] = SimulatedBases,
     sensing: bool = True,
 ) -> list[Run]:
     """Without `sensing`, the controller sees where ideal bases would be: the loop is open."""
@@ -112,11 +112,11 @@ def drive(
 
 
 def _drive_batch(
-    model: Model, options: Options, starts: np.ndarray, bases: Bases, sensing: bool
+    model: Model, options: Options, starts: np.ndarray, bases: SimulatedBases, sensing: bool
 ) -> list[Run]:
     controller = Controller(model, options, len(starts))
     controller.start(starts)
-    ideal, seen = Bases(model.scene, len(starts)), [starts.copy(), np.zeros_like(starts)]
+    ideal, seen = SimulatedBases(model.scene, len(starts)), [starts.copy(), np.zeros_like(starts)]
 
     def policy(poses: np.ndarray, velocities: np.ndarray, runs: np.ndarray) -> np.ndarray:
         if sensing:

@@ -11,7 +11,7 @@ from ppd_ros.physics.contacts import Collider
 from ppd_ros.physics.world import ABSENT, World
 from ppd_ros.scene.scene import Scene
 from ppd_ros.scene.tables import Run
-from ppd_ros.simulation.runs import SAMPLE_GAP, Bases, closed_loop
+from ppd_ros.simulation.runs import SAMPLE_GAP, SimulatedBases, closed_loop
 
 DEADLINE = 120.0  # s, the referee's
 CONTACT = 1e-3  # m of overlap, beyond which the referee is sure to find it too
@@ -40,13 +40,13 @@ def play(
     policy: Policy,
     period: float = SAMPLE_GAP,
     done: Done | None = None,
-    bases: Bases | None = None,
+    bases: SimulatedBases | None = None,
 ) -> list[Run]:
     """A run is cut at its first contact. It brakes once it is `done`, stuck or late.
 
     `period` [s] must divide SAMPLE_GAP.
     """
-    world, bases = World([scene] * len(starts)), bases or Bases(scene, len(starts))
+    world, bases = World([scene] * len(starts)), bases or SimulatedBases(scene, len(starts))
     collider, roles = Collider(world, -CONTACT), world.roles.view(len(starts), -1)
     going, window = np.ones(len(starts), bool), round(PATIENCE / SAMPLE_GAP)
 

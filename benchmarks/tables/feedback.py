@@ -15,13 +15,13 @@ from benchmarks.playing import Attempt
 from benchmarks.scores import Scores, score
 from ppd_ros.control.controller import Options
 from ppd_ros.scene.scene import Scene
-from ppd_ros.simulation.runs import Bases
+from ppd_ros.simulation.runs import SimulatedBases
 
 GAIN_ERROR = 0.1  # at most, on each axis of each base
 HELD = (2.0, 5.0)  # s into the run from which, and until which, one base cannot move
 
 
-class Held(Bases):
+class Held(SimulatedBases):
     """The fastest base of each run stops dead. The controller is not told."""
 
     def __init__(self, scene: Scene, runs: int, rng: np.random.Generator) -> None:
@@ -40,11 +40,13 @@ class Held(Bases):
         return super().advance(poses, velocities, commands, dt)
 
 
-def miscalibrated(scene: Scene, runs: int, rng: np.random.Generator) -> Bases:
-    return Bases(scene, runs, 1 + rng.uniform(-GAIN_ERROR, GAIN_ERROR, (runs, len(scene.names), 3)))
+def miscalibrated(scene: Scene, runs: int, rng: np.random.Generator) -> SimulatedBases:
+    return SimulatedBases(
+        scene, runs, 1 + rng.uniform(-GAIN_ERROR, GAIN_ERROR, (runs, len(scene.names), 3))
+    )
 
 
-Fault = Callable[..., Bases]
+Fault = Callable[..., SimulatedBases]
 FAULTS: dict[str, tuple[str, Fault, float]] = {  # and the gain error that the shield allows for
     "held": ("A base held for 3 s", Held, 0.0),
     "gain": ("Gains off by up to 10%", miscalibrated, GAIN_ERROR),

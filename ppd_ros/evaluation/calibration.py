@@ -8,9 +8,9 @@ import numpy as np
 
 from ppd_ros.bags.recording import Recording
 from ppd_ros.errors import PpdError
-from ppd_ros.evaluation.following import compare, wander
 from ppd_ros.evaluation.motion import clean_tracks, resample, unbroken
-from ppd_ros.evaluation.responses import Obedience, conclude
+from ppd_ros.evaluation.prediction import compare, wander
+from ppd_ros.evaluation.responses import MeasuredResponse, conclude
 from ppd_ros.scene.scene import Response
 from ppd_ros.scene.scene_file import DURATION, GAIN
 
@@ -19,7 +19,7 @@ LONGEST = 120.0  # s compared at once, which bounds the memory
 AXES = ("forward", "left", "turn")
 
 
-def measure_bases(recording: Recording) -> list[Obedience]:
+def measure_bases(recording: Recording) -> list[MeasuredResponse]:
     """It needs no run of the node: driving each base about by teleoperation will do."""
     times = np.sort(np.concatenate([t.times[t.values.any(axis=1)] for t in recording.commands]))
     bursts = np.split(times, np.flatnonzero(np.diff(times) > 2 * AROUND) + 1) if len(times) else []
@@ -45,7 +45,7 @@ def measure_bases(recording: Recording) -> list[Obedience]:
     return conclude([comparison.evidence for comparison in comparisons], wander(recording))[1]
 
 
-def calibrated(recording: Recording, measured: list[Obedience]) -> dict[str, Response]:
+def calibrated(recording: Recording, measured: list[MeasuredResponse]) -> dict[str, Response]:
     """The scene's responses with what was `measured` in their place, but for untouched defaults."""
     scene, settings = recording.scene, recording.wiring.parameters.supervisor
     responses = {}

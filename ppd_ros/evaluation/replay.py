@@ -20,8 +20,8 @@ from ppd_ros.bags.playback import pose_handlers, timed
 from ppd_ros.bags.reader import Bag
 from ppd_ros.bags.recording import Recording
 from ppd_ros.errors import PpdError
-from ppd_ros.evaluation.following import COMMAND_TIMEOUT
 from ppd_ros.evaluation.motion import REST, clean_tracks, resample
+from ppd_ros.evaluation.prediction import COMMAND_TIMEOUT
 from ppd_ros.evaluation.spans import Span, find_spans
 from ppd_ros.layouts.arrangements import nearest_order
 from ppd_ros.model.model import Model

@@ -19,7 +19,7 @@ GLARING = 20.0  # standard errors from 1 at which a gain is worth giving, howeve
 
 
 @dataclass(frozen=True)
-class Obedience:
+class MeasuredResponse:
     """NaN where the base did not move enough, in that way, to tell."""
 
     gain: tuple[float, float, float]  # forward, left, turn
@@ -49,7 +49,7 @@ class Evidence:
 
 def conclude(
     runs: Sequence[Evidence], wander: np.ndarray
-) -> tuple[list[list[Obedience]], list[Obedience]]:
+) -> tuple[list[list[MeasuredResponse]], list[MeasuredResponse]]:
     """How each base followed in each run, and over all of them. `wander` [m] is its poses'."""
     usual, spread = USUAL.copy(), USUAL_SPREAD.copy()
     usual[LOSS], spread[LOSS] = _common_loss(runs), LOSS_SPREAD
@@ -83,7 +83,9 @@ def _common_loss(runs: Sequence[Evidence]) -> np.ndarray:
     return moment / information
 
 
-def _known(values: np.ndarray, covariance: np.ndarray, enough: np.ndarray) -> list[Obedience]:
+def _known(
+    values: np.ndarray, covariance: np.ndarray, enough: np.ndarray
+) -> list[MeasuredResponse]:
     errors = np.sqrt(np.diagonal(covariance, axis1=1, axis2=2))[:, GAIN]
     sure = errors < np.maximum(enough, np.abs(values[:, GAIN] - 1) / GLARING)
     gains = np.where(sure, values[:, GAIN], np.nan)
@@ -91,4 +93,4 @@ def _known(values: np.ndarray, covariance: np.ndarray, enough: np.ndarray) -> li
     timed = covariance[:, DELAY : LAG + 1, DELAY : LAG + 1].sum(axis=(1, 2)) < TIME_KNOWN**2
     times = np.where(timed[:, None], values[:, [DELAY, LAG]], np.nan)
     pairs = zip(gains.tolist(), times.tolist(), strict=True)
-    return [Obedience(tuple(gain), delay, lag) for gain, (delay, lag) in pairs]
+    return [MeasuredResponse(tuple(gain), delay, lag) for gain, (delay, lag) in pairs]

@@ -11,10 +11,10 @@ from scipy.optimize import linear_sum_assignment
 
 from ppd_ros.bags.recording import Recording
 from ppd_ros.evaluation.cleaning import SHORTEST_DROPOUT, SURE, CleanTrack
-from ppd_ros.evaluation.following import Comparison, Prediction, compare, wander
 from ppd_ros.evaluation.motion import LEAP_MARGIN, STEP, Movement, clean_tracks, resample, streaks
 from ppd_ros.evaluation.obstacles import nearest_obstacle
-from ppd_ros.evaluation.responses import Obedience, conclude
+from ppd_ros.evaluation.prediction import Comparison, Prediction, compare, wander
+from ppd_ros.evaluation.responses import MeasuredResponse, conclude
 from ppd_ros.evaluation.spans import STANDING, Span, find_spans
 from ppd_ros.model.model import Model
 from ppd_ros.scene.overlap import first_overlap, least_gap
@@ -62,8 +62,8 @@ class Score:
 class Evaluation:
     recording: Recording
     scores: list[Score]
-    following: list[list[Obedience]]  # for each run, of each object
-    overall: list[Obedience]
+    following: list[list[MeasuredResponse]]  # for each run, of each object
+    overall: list[MeasuredResponse]
 
 
 def evaluate(recording: Recording, model: Model) -> Evaluation:

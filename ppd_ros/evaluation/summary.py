@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from ppd_ros.evaluation.data import largest, totals
-from ppd_ros.evaluation.responses import Obedience
+from ppd_ros.evaluation.responses import MeasuredResponse
 from ppd_ros.evaluation.scores import Evaluation, Score
 from ppd_ros.evaluation.sheet import MISSING, Sheet, number
 from ppd_ros.scene.scene import Scene
@@ -59,7 +59,7 @@ def runs_sheet(evaluation: Evaluation) -> Sheet:
     return Sheet([*heads, "least gap cm", "dropouts", "D off cm"], rows)
 
 
-def objects_sheet(scene: Scene, score: Score, following: Sequence[Obedience]) -> Sheet:
+def objects_sheet(scene: Scene, score: Score, following: Sequence[MeasuredResponse]) -> Sheet:
     heads = ["object", "off cm", "off °", "travel m", "unseen s", "stalled s", *FOLLOWING_HEADS]
     rows = [
         [
@@ -76,7 +76,7 @@ def objects_sheet(scene: Scene, score: Score, following: Sequence[Obedience]) ->
     return Sheet(heads, rows)
 
 
-def bases_sheet(names: Sequence[str], following: Sequence[Obedience]) -> Sheet:
+def bases_sheet(names: Sequence[str], following: Sequence[MeasuredResponse]) -> Sheet:
     rows = [[name, *_following_cells(own)] for name, own in zip(names, following, strict=True)]
     return Sheet(["base", *FOLLOWING_HEADS], rows)
 
@@ -91,6 +91,6 @@ def remarks(score: Score) -> list[str]:
     return [*score.faults.values(), *said]
 
 
-def _following_cells(following: Obedience) -> list[str]:
+def _following_cells(following: MeasuredResponse) -> list[str]:
     times = (number(time, 0, MILLI) for time in (following.delay, following.lag))
     return [*(number(gain, 3) for gain in following.gain), *times]

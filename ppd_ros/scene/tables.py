@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 
 from ppd_ros.errors import PpdError
-from ppd_ros.scene.arrangements import arrangements, gather
 from ppd_ros.scene.columns import Header, Table, read_header, read_table
+from ppd_ros.scene.gathering import checked_poses, gather
 from ppd_ros.scene.output import new_file
 from ppd_ros.scene.overlap import find_overlap
 from ppd_ros.scene.poses import wrap
@@ -59,7 +59,7 @@ def read_starts(
         if FORMULA.match(run):  # it would be copied into the paths file
             raise table.error(np.argmax(runs.codes == code), _formula("run", run))
     return dict(
-        zip(runs.values, arrangements(table, "run", scene, scene.mask(absent)), strict=True)
+        zip(runs.values, checked_poses(table, "run", scene, scene.mask(absent)), strict=True)
     )
 
 
@@ -146,7 +146,7 @@ def _filled(table: Table) -> Table:
 
 
 def _layouts(table: Table, scene: Scene) -> Layouts:
-    poses = arrangements(table, "layout", scene, whole=False)
+    poses = checked_poses(table, "layout", scene, whole=False)
     ids = table.words["layout"]
     labels = [""] * len(ids.values)
     if column := table.words.get("label"):

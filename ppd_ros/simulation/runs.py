@@ -37,7 +37,7 @@ class Outcome:
     effort: Effort
 
 
-class Bases:
+class SimulatedBases:
     """The bases of a batch of runs. They are ideal, but for their `gains` (runs, objects, 3)."""
 
     def __init__(self, scene: Scene, runs: int, gains: np.ndarray | None = None) -> None:
@@ -54,7 +54,7 @@ class Bases:
 
 
 def closed_loop(
-    bases: Bases,
+    bases: SimulatedBases,
     poses: np.ndarray,
     policy: Callable[[np.ndarray, np.ndarray], np.ndarray],
     period: float,
@@ -99,7 +99,7 @@ def simulate(
     if not batches:
         return
     size = math.ceil(len(starts) / batches)
-    controller, bases = Controller(model, options, size), Bases(scene, size)
+    controller, bases = Controller(model, options, size), SimulatedBases(scene, size)
     left_out = scene.mask(pinned)
     for first in range(0, len(starts), size):
         batch = starts[np.arange(first, first + size) % len(starts)]
@@ -148,7 +148,7 @@ def simulate_realistically(
 
 def _drive(
     controller: Controller,
-    bases: Bases,
+    bases: SimulatedBases,
     starts: np.ndarray,
     period: float,
     until: float,

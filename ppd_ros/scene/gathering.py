@@ -17,7 +17,7 @@ MAX_POSES = 50_000_000  # in one file, the missing ones included: 1.2 GB as an a
 MISTAKEN_SCALES = {"millimetres": 1000.0, "centimetres": 100.0}
 
 
-def arrangements(
+def checked_poses(
     table: Table, key: str, scene: Scene, absent: np.ndarray | bool = False, whole: bool = True
 ) -> np.ndarray:
     """The poses (arrangements, objects, 3) for each value of the column `key`, checked.
