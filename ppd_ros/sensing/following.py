@@ -96,10 +96,16 @@ class Following:
         return paired
 
     def obeying(self, index: int, among: np.ndarray) -> int:
-        """The object `among` some that has done what `index` was told, or `NOBODY`."""
-        own = self._lengths(self._moved[1] - self._told[1])
-        instead = self._lengths(self._moved[1] - self._told[1, index])
-        fits = among & (instead < np.minimum(own, own[index]) / 2) & (own > own[index] / 2)
+        """The object `among` some that has done what `index` was told, or `NOBODY`.
+
+        One that merely fell short of its own commands has not: both may have missed some.
+        """
+        told, moved = self._told[1] * self._scale, self._moved[1] * self._scale
+        share = (told * moved).sum(axis=1) / ((told**2).sum(axis=1) + 1e-12)
+        unasked = np.linalg.norm(moved - share.clip(0, 1)[:, None] * told, axis=1)
+        instead = np.linalg.norm(moved - told[index], axis=1)
+        fits = among & (instead < np.minimum(unasked, instead[index]) / 2)
+        fits &= unasked > instead[index] / 4
         return int(np.where(fits, instead, np.inf).argmin()) if fits.any() else NOBODY
 
     def forget(self, which: np.ndarray) -> None:

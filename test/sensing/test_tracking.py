@@ -8,6 +8,8 @@ import pytest
 from ppd_ros.scene.poses import difference, transform
 from ppd_ros.scene.scene import Response
 from ppd_ros.scene.scene_file import read_scene
+from ppd_ros.sensing.filtering import Motion
+from ppd_ros.sensing.following import NOBODY, Following
 from ppd_ros.sensing.messages import StampedPose
 from ppd_ros.sensing.rigid import Rigid
 from ppd_ros.sensing.source_settings import SourceSettings
@@ -300,6 +302,15 @@ def test_a_late_step_widens_the_margin_of_what_moves_for_a_while(scene):
     assert rig.tracker.uncertainty[CHAIR] > usual[CHAIR] + 0.4 * 0.2
     assert rig.tracker.uncertainty[CHAIR + 1] < 0.01
     assert rig.wait(40, lambda: rig.tracker.uncertainty[CHAIR] < usual[CHAIR] + 0.01)
+
+
+@pytest.mark.parametrize(("told", "found"), [(0.0, 2), (0.03, NOBODY)])
+def test_only_an_object_that_moved_unasked_can_have_obeyed_anothers_commands(scene, told, found):
+    following, (asked, moved) = Following(scene, 0.12, 0.1), np.zeros((2, len(scene.names), 3))
+    asked[1, 0], asked[2, 0], moved[2, 0] = 0.014, told, 0.014
+    everyone = np.ones(len(asked), bool)
+    following.note(Motion(*np.zeros((2, len(asked))), asked, moved, moved, ~everyone, ~everyone))
+    assert following.obeying(1, everyone) == found
 
 
 def test_averaging_beats_the_noise_and_notices_a_creep(scene):
