@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import irsim
 import numpy as np
@@ -82,7 +83,7 @@ class Bridge:
             (path := Path(folder, "world.yaml")).write_text(yaml.dump(world(self._model, seed)))
             options = {"display": False, "disable_all_plot": True, "log_level": "ERROR"}
             self._env = irsim.make(str(path), seed=seed, **options)
-        self.touched, self.nearest_walker = False, math.inf
+        self.nearest_walker, self.contacts = math.inf, dict[int, str]()  # by robot
 
     @property
     def poses(self) -> np.ndarray:
@@ -93,9 +94,13 @@ class Bridge:
         for walker in (walkers := self._env.obstacle_list[-2:]):
             walker.stop_flag = not walking
         self._env.step([*self._commands[..., None]], list(range(len(robots))))
-        self.touched |= any(robot.collision for robot in robots)
         gaps = shapely.distance([[each.geometry] for each in walkers], [r.geometry for r in robots])
         self.nearest_walker = min(self.nearest_walker, gaps.min())
+        for index, robot in enumerate(robots):
+            if robot.collision and index not in self.contacts:
+                self.contacts[index] = _contact(
+                    robot, [w for w in walkers if w in robot.collision_obj]
+                )
         now = self.ticks * TICK
         self._clock.publish(Clock(clock=Time(seconds=now).to_msg()))
         for index, (robot, pose) in enumerate(zip(robots, self.poses, strict=True)):
@@ -110,6 +115,15 @@ class Bridge:
 
     def _obey(self, index: int, message: Twist) -> None:
         self._commands[index] = message.linear.x, message.angular.z
+
+
+def _contact(robot: Any, walkers: list) -> str:
+    """ir-sim's pedestrians do not always miss a robot that stands."""
+    if not walkers:
+        return "with a thing"
+    x, y = walkers[0].state[:2, 0] - robot.state[:2, 0]
+    toward = robot.velocity[0, 0] * math.cos(math.atan2(y, x) - robot.state[2, 0])
+    return f"with a walker, while it drove toward them at {toward:.2f} m/s"
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -146,6 +160,7 @@ def _play(seeds: range) -> Iterator[tuple]:
                 tick(walking=True)
             took, tidy = f"{(bridge.ticks - began) * TICK:.1f} s", model.judge(bridge.poses).tidy
             gap = f"{bridge.nearest_walker:.2f} m"
-            yield seed, took, str(remote.state), tidy, bridge.touched, gap
+            touched = ", ".join(bridge.contacts.values())
+            yield seed, took, str(remote.state), tidy, touched or "None", gap
             remote.trigger("stop")
             bench.wait(lambda: not remote.running)
