@@ -16,7 +16,7 @@ from ppd_ros.control.controller import Options
 from ppd_ros.simulation.runs import simulate
 
 HEADER = ("Room", "Job", "Objects", "Tidy", "Contacts", "With a timetable", "Mean time")
-HARD_RUNS = 10
+HARD_RUNS = 50
 JOBS = [  # the room, the start, the label, and how many runs
     *((room, "mess", None, RUNS) for room in ROOMS),
     ("venue", "stored", "banquet", HARD_RUNS),
@@ -25,13 +25,14 @@ JOBS = [  # the room, the start, the label, and how many runs
     ("corridor", "day", "night", HARD_RUNS),
     ("packed", "rows", "reversed", HARD_RUNS),
     ("gala", "stored", "banquet", HARD_RUNS),
-    ("pitlane", "bays", "kerb", HARD_RUNS),
+    ("pitlane", "bays", "kerb", RUNS),
 ]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--rooms", type=names, help="only the rows of these")
     parser.add_argument("--count", type=int, help="runs in each row, in place of the usual")
+    parser.set_defaults(seed=9001)
 
 
 def run(args: argparse.Namespace) -> None:

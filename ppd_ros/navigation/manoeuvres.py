@@ -9,7 +9,6 @@ import warp as wp
 
 from ppd_ros.navigation.car_moves import car_steps
 from ppd_ros.navigation.heap import Heap, new_heap, pop, push
-from ppd_ros.navigation.moves import HEADINGS
 from ppd_ros.navigation.problem import COMFORT, FINENESSES, Kind
 from ppd_ros.navigation.strides import Site, can_move
 from ppd_ros.navigation.waypoints import Waypoints
@@ -180,8 +179,9 @@ def manoeuvre(
         poses, states = _run(site, m, states_left, kind.steers)
         work.steps["manoeuvre"] += states
         if len(poses):
-            rounding = kind.reach * np.pi / HEADINGS * (not kind.steers)  # of the graph's headings
-            waypoints.add_chain(point, poses, gap - np.clip(gap - problem.clearance, 0, rounding))
+            waypoints.add_chain(
+                point, poses, gap - np.clip(gap - problem.clearance, 0, kind.rounding)
+            )
             return True
         if (states_left := states_left - states) <= 2 * len(steps):
             break

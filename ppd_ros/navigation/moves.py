@@ -9,7 +9,7 @@ import numpy as np
 import warp as wp
 from scipy.sparse import csr_array
 
-from ppd_ros.navigation.problem import COMFORT
+from ppd_ros.navigation.problem import COMFORT, HEADINGS
 from ppd_ros.navigation.strides import Site, can_move
 from ppd_ros.navigation.waypoints import Waypoints
 from ppd_ros.physics.launch import launch, shared
@@ -17,7 +17,6 @@ from ppd_ros.scene.poses import wrap
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
 
-HEADINGS = 720  # in a full turn; a multiple of every usual symmetry
 SNUG_TOLL = 0.7  # what a second close to a wall costs beyond itself
 
 

@@ -24,6 +24,8 @@ FINENESSES = 3  # of graphs, each with smaller cells and margins than the last
 COMFORT = 0.2  # widths of a body that it would like to have beside it
 SPARE = 0.02  # widths beyond the clearance, for errors in following; less on finer graphs
 UNSTEADY = 1.5  # and this many times the poses' uncertainty at rest, which grows under way
+HEADINGS = 720  # of a graph, in a full turn; a multiple of every usual symmetry
+ELSEWHERE, ROUNDING = 1.0e4, 1.0e-3  # m
 LAYOUT_SHARE = 0.7  # of the usual gap between places, which plans keep between bodies
 
 
@@ -42,6 +44,11 @@ class Kind:
     @property
     def reach(self) -> float:
         return self.type.footprint.reach
+
+    @property
+    def rounding(self) -> float:
+        """[m] by which a graph's headings may put a corner off. A car's are far finer."""
+        return self.reach * np.pi / HEADINGS * (not self.steers)
 
     @property
     def slides(self) -> bool:
@@ -117,7 +124,7 @@ class Problem:
         self._unsteadiness = UNSTEADY * uncertainty
         self.floor = shapely.transform(scene.floor, lambda xy: xy - scene.bounds.mean(axis=0))
         self.starts = self.ends(poses)
-        self.places = self.ends(np.where((home | ~self.driven)[:, None], poses, places))
+        self.places = self._places(poses, np.where(self.driven[:, None], places, poses))
         self.fixed = np.flatnonzero(~self.driven & (roles != ABSENT))
         self.site = self.site_with([], np.empty((0, 3)), [])
 
@@ -142,6 +149,22 @@ class Problem:
         arrays = (shared(each, wp.vec3) for each in (poses.astype(np.float32), measures))
         launch(_measure, len(poses), self.world.geometry, *arrays)
         return Ends(poses.astype(float), measures[:, 0], measures[:, 1], measures[:, 2] > 0)
+
+    def _places(self, poses: np.ndarray, exact: np.ndarray) -> Ends:
+        """A body that is home keeps its pose, unless that crowds a place which is to be filled."""
+        least = np.zeros(len(poses))
+        for kind in self.kinds:
+            least[kind.members] = self.least_gap(kind, fineness=1)
+        while True:
+            kept = np.where(self.home[:, None], poses, exact)
+            places = self.ends(kept)
+            crowding = self.home & (places.gaps < least)
+            if crowding.any():
+                empty = self.ends(kept + ELSEWHERE * (self.driven & ~self.home)[:, None])
+                crowding &= places.gaps < np.minimum(empty.gaps, self.ends(exact).gaps) - ROUNDING
+            if not crowding.any():
+                return places
+            self.home &= ~crowding
 
     @cached_property
     def groups(self) -> list[np.ndarray]:

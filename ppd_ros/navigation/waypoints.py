@@ -147,7 +147,8 @@ class Waypoints:
             error = np.linalg.norm(self.points[point] - pose[:2]) + abs(askew) * kind.reach
             roomy = max(self.least, gap - 1.5 * SAME * kind.width)
             lasting = 0.0 if kind.slides else error  # one that slides drives it off at once
-            self.pads[point] = min(self.pads[point], min(roomy, self._most_of(gap)) / 2 - lasting)
+            kept = min(roomy, self._most_of(gap), gap - 2 * kind.rounding)
+            self.pads[point] = min(self.pads[point], kept / 2 - lasting)
             wall_gap = self._most_of(ends.fixed_gaps[body]) - error
             self.wall_gaps[point] = min(self.wall_gaps[point], wall_gap)
             stops[body] = point, pose[2] - askew

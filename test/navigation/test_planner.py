@@ -18,7 +18,7 @@ from ppd_ros.navigation.signals import Signals
 from ppd_ros.navigation.work import Work
 from ppd_ros.physics.drives import Drives
 from ppd_ros.physics.simulator import Simulator
-from ppd_ros.physics.world import World
+from ppd_ros.physics.world import DRIVEN, World
 from ppd_ros.scene.kd_tree import KDTree
 from ppd_ros.scene.overlap import least_gap
 from ppd_ros.scene.poses import wrap
@@ -139,6 +139,16 @@ def test_a_body_at_its_place_stays_there_unless_it_is_in_the_way():
         Problem.of(scene, starts, places, np.array([False, True])), 0, Work()
     ).timetable
     assert np.diff(timetable.samples.firsts)[1] == 1
+
+
+@pytest.mark.parametrize("off, moves", [(0.0, False), (0.035, True)])
+def test_a_body_within_its_tolerance_moves_if_it_crowds_an_empty_place(off, moves):
+    table = kind("table", (1.6, 0.8), "diff", symmetry=2)
+    scene = scene_of(table, table, floor=shapely.box(0, 0, 7, 5))
+    places = np.array([[2.6, 0, 0], [2.6, 0.88, 0]])
+    starts = np.array([[2.6, off, 0.004], [-1, 0, 1]])
+    problem = Problem(scene, starts, places, np.full(2, DRIVEN), np.array([True, False]), 0.012)
+    assert (np.diff(plan(problem, 0, Work()).timetable.samples.firsts)[0] > 1) == moves
 
 
 def test_a_seed_gives_one_plan_and_one_count_of_its_time():
