@@ -17,6 +17,7 @@ COMMANDS = {  # the module, and what it prints
     "poster": ("tables.poster", "the poster's recipe on its own terms, and behind the shield"),
     "feedback": ("tables.feedback", "table 1, continued: sensed poses against open loop"),
     "layouts": ("tables.layouts", "table 2: the quality and diversity of layouts"),
+    "requests": ("tables.layouts_requests", "table 2, continued: fewer seats, and moved layouts"),
     "messes": ("tables.messes", "table 3: any q"),
     "images": ("tables.images", "table 4: denoising and generating Fashion-MNIST"),
     "speed": ("speed", "the simulator, the control step, the node and the commands"),
