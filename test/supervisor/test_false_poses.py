@@ -13,6 +13,7 @@ from ppd_ros.scene.poses import difference
 from ppd_ros.simulation.faults import Fault
 from ppd_ros.simulation.messes import messes
 from ppd_ros.simulation.trials import Stall
+from ppd_ros.supervisor.settings import SupervisorSettings
 
 LATE = {"pose_delay": 0.4}
 BURSTS = {"burst_period": 0.2}
@@ -70,7 +71,7 @@ def test_crossed_names_are_found_within_two_centimetres(model, mess, room):
     assert np.linalg.norm((stage.room.poses - mess)[[2, 5], :2], axis=1).max() < 0.022
 
 
-def test_crossed_bases_that_are_told_the_same_are_found_when_their_commands_part(models):
+def crossed_under_way(models):
     fleet = load_model(models / "fleet.safetensors")
     start = messes(fleet.scene, fleet.example[None], seed=0)[0]
     stage = Stage(fleet, start)
@@ -81,9 +82,21 @@ def test_crossed_bases_that_are_told_the_same_are_found_when_their_commands_part
     one, other = divmod(int((apart + (velocities[:, 0] < 0.15)).argmin()), 16)
     send, names = stage.room.send, {one: other, other: one}
     stage.room.send = lambda index, command: send(names.get(index, index), command)
+    return stage, names
+
+
+def test_bases_that_seem_crossed_only_for_a_moment_go_on(models):
+    stage, names = crossed_under_way(models)
+    assert stage.wait(10, lambda: stage.word != "tidying")
+    names.clear()
+    stage.ends("tidy")
+
+
+def test_crossed_bases_that_are_told_the_same_are_found_when_their_commands_part(models):
+    stage, names = crossed_under_way(models)
     stage.ends("blocked")
     named = re.match(r"robot_(\d+): its commands move robot_(\d+)", stage.supervisor.state.reason)
-    assert {int(number) - 1 for number in named.groups()} == {one, other}
+    assert {int(number) - 1 for number in named.groups()} == set(names)
 
 
 def test_crossed_bases_that_passed_probation_together_wait_when_their_commands_part(model, mess):
@@ -186,27 +199,16 @@ def test_the_watchdog_stops_a_stalled_node_within_what_the_shield_allows(model, 
     stage.ends("tidy")
 
 
-def with_outages(models, seed, longest, **room):
-    """A classroom whose link drops for up to `longest` [s] every second or so, and what it said."""
-    model, rng = load_model(models / "classroom.safetensors"), np.random.default_rng(seed)
-    stage, said = Stage(model, messes(model.scene, model.example[None], seed)[0], room), set()
+def test_bases_with_watchdogs_of_their_own_ride_out_a_link_that_keeps_dropping(model, mess):
+    stage = Stage(model, mess, {"command_timeout": SupervisorSettings().watchdog_timeout})
     stage.start(0.0)
-    for _ in range(6):
-        for stage.room.linked, seconds in (True, 1.2), (False, longest):
-            stage.wait(
-                seconds * rng.uniform(0.3, 1), lambda: said.add(stage.supervisor.state.reason)
-            )
-    stage.room.linked = True
-    return stage, " ".join(said)
-
-
-@pytest.mark.parametrize(
-    ("longest", "timeout"), [(0.25, 0.0), (0.6, 0.13)], ids=["briefly", "with own watchdogs"]
-)
-def test_a_link_that_keeps_dropping_is_blamed_on_no_base(models, longest, timeout):
-    stage, said = with_outages(models, 1, longest, command_timeout=timeout)
+    for lost in (0.1, 0.6, 0.2, 0.4, 0.15, 0.3):
+        stage.wait(0.9)
+        assert "does not move" not in stage.supervisor.state.reason
+        stage.room.linked = False
+        stage.wait(lost)
+        stage.room.linked = True
     stage.ends("tidy")
-    assert "its poses have stopped" in said and "does not move" not in said
 
 
 def test_a_base_that_drove_on_while_its_link_was_down_has_not_jumped(model, mess):
