@@ -23,7 +23,7 @@ from ppd_ros.physics.world import DRIVEN, Body, Geometry
 wp.set_module_options({"enable_backward": False})
 
 PARKING, CLEAR = 0.3, 0.1  # m from its place, and m to spare while turning
-CAR_BRAKING = 1.0  # s at top speed before a stop
+LAST_STRETCH = 1.0  # s at top speed before a stop
 LAST_MOMENT = 0.15  # s, the least time left, so that no pace is infinite
 
 
@@ -103,8 +103,9 @@ def _add_orbits(
     demands_out[i] = _demand(g.bases[i], g.bodies[i], aim, slots[i], counts[i])
     if aim.timetabled == 1:
         ahead = aim.need - aim.barred
-        if is_car(g.bases[i]):  # the guide brings it to each stop, which it could not trim later
-            ahead = aim.distance / g.bases[i].max_speed - CAR_BRAKING
+        # One that could not trim its pose later is brought to each stop by the guide alone.
+        if is_car(g.bases[i]) or g.bases[i].max_reverse_speed == 0.0:
+            ahead = aim.distance / g.bases[i].max_speed - LAST_STRETCH
         demands_out[i] = wp.max(wp.min(3.0 * ahead, 1.0 - 1.5 * aim.astray), 0.0)
     downhill = aim.direction - aim.slope
     turn = aim.turn
