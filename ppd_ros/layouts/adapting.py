@@ -15,7 +15,7 @@ from ppd_ros.layouts.arrangements import Arrangement
 from ppd_ros.layouts.filling import from_the_back, from_the_front, hosts, outlines
 from ppd_ros.layouts.parking import park
 from ppd_ros.scene.adaptation import Adaptation
-from ppd_ros.scene.overlap import find_overlap
+from ppd_ros.scene.overlap import find_overlap, least_gap
 from ppd_ros.scene.poses import rotated
 from ppd_ros.scene.scene import Scene
 
@@ -37,8 +37,12 @@ def adapt(
     """
     each = _known(scene, each)
     used = _used(scene, each, dict(asked.use))
-    each = (_moved(scene, each, asked.move, store) if asked.move else each).only(used)
-    each = _fitting(scene, each)
+    margin = 0.0
+    if asked.move and used.any():  # which must not leave a place too tight to drive into
+        shown = each.only(used)
+        margin = min(scene.clearance, least_gap(scene.slots(shown.kinds), shown.usual[None]) / 2)
+        each = _moved(scene, each, asked.move, store)
+    each = _fitting(scene, each.only(used), max(margin, 0.0))
     range_ = each.layout(each.codes[:: 1 + len(each.codes) // SWEPT])
     left = Counter(present) - Counter(each.kinds)
     kinds, aside = places_aside(scene, left, each.kinds, range_, store)
@@ -128,12 +132,12 @@ def _moved(
     return replace(each, mean=terms[0], components=terms[1:])
 
 
-def _fitting(scene: Scene, each: Arrangement) -> Arrangement:
-    """Only that part of its range in which nothing touches."""
+def _fitting(scene: Scene, each: Arrangement, margin: float = 0.0) -> Arrangement:
+    """Only that part of its range in which nothing touches, or comes within `margin` [m]."""
     if not each.kinds:
         return each
     slots = scene.slots(each.kinds)
-    overlaps = [find_overlap(slots, layout) for layout in each.layout(each.codes)]
+    overlaps = [find_overlap(slots, layout, margin) for layout in each.layout(each.codes)]
     if all(overlaps):
-        raise PpdError(find_overlap(slots, each.usual) or overlaps[0])
+        raise PpdError(find_overlap(slots, each.usual, margin) or overlaps[0])
     return replace(each, codes=each.codes[[not overlap for overlap in overlaps]])

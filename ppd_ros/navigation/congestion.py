@@ -14,7 +14,7 @@ from ppd_ros.navigation.roadmap import Graph, Roadmap, best_route, leg, room_at
 from ppd_ros.physics.drives import planar, rotated
 from ppd_ros.physics.gaps import FAR, gap_to_all
 from ppd_ros.physics.launch import launch
-from ppd_ros.physics.world import LAYER, Body, Geometry, World
+from ppd_ros.physics.world import DRIVEN, LAYER, Body, Geometry, World
 from ppd_ros.scene.kd_tree import KDTree
 
 wp.set_module_options({"enable_backward": False, "max_unroll": 0})
@@ -74,7 +74,9 @@ def _scout(
     """Whether it is buried at its start and at its place, whether it has to go round a wall, and
     its necks: the points of its route, with their directions, that have no room beside them."""
     i = wp.tid()
-    if not away_in[i]:
+    if not away_in[i]:  # M would wedge wheels that are packed in, in trying to trim their poses
+        if g.roles[i] == DRIVEN and g.bases[i].omni == 0:
+            scouted_out[i] = wp.vec3(float(_is_buried(g, i, poses_in)), 0.0, 0.0)
         return
     body, here, count = g.bodies[i], planar(poses_in[i]), int(0)
     scouted = wp.vec3(float(_is_buried(g, i, poses_in)), float(_is_buried(g, i, places)), 0.0)

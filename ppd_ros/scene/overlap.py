@@ -27,20 +27,23 @@ class _Gap:
     second: int
 
 
-def find_overlap(scene: Scene, poses: np.ndarray) -> str | None:
-    """A sentence on what touches what in `poses` (objects, 3), if anything does."""
-    found = first_overlap(scene, poses[None])
+def find_overlap(scene: Scene, poses: np.ndarray, margin: float = 0.0) -> str | None:
+    """A sentence on what touches what in `poses` (objects, 3), or comes within `margin` [m]."""
+    found = first_overlap(scene, poses[None], margin)
     return found[1] if found else None
 
 
-def first_overlap(scene: Scene, poses: np.ndarray) -> tuple[int, str] | None:
+def first_overlap(scene: Scene, poses: np.ndarray, margin: float = 0.0) -> tuple[int, str] | None:
     """The first of `poses` (samples, objects, 3) in which something touches, and a sentence."""
     for start, batch in _batches(poses):
-        if contacts := list(_gaps(scene, batch, 0.0, earliest=True)):
+        if contacts := list(_gaps(scene, batch, margin, earliest=True)):
             gap = min(contacts, key=lambda gap: gap.sample)
             x, y, _ = batch[gap.sample, gap.first]
             subject = f"{scene.names[gap.first]} at ({x:.3f}, {y:.3f})"
-            if gap.second != WALL:
+            if gap.width > 0:
+                other = "a wall" if gap.second == WALL else scene.names[gap.second]
+                problem = f"is only {100 * gap.width:.1f} cm from {other}"
+            elif gap.second != WALL:
                 problem = f"overlaps or touches {scene.names[gap.second]}"
             elif shapely.intersects_xy(scene.floor.envelope, x, y):
                 problem = "leaves the floor: it is on or beyond a wall or an obstacle"

@@ -61,6 +61,16 @@ def test_a_door_that_is_crossed_both_ways_gets_a_timetable_and_waits_for_it_in_s
     assert not alone.tidy and alone.effort.planning_steps == 0
 
 
+def test_carts_that_are_packed_in_at_their_places_stay_still_while_another_is_tidied():
+    block = [[0.4 + 0.7 * x, 0.33 + 0.55 * y, 0] for x in range(3) for y in range(3)]
+    places = np.array([*block, [4, 3, 0]])
+    start = places + np.random.default_rng(0).uniform(-0.02, 0.02, places.shape)
+    start[-1] = 3.5, 1, 1
+    (outcome,) = simulate(model_of(scene_of(*[A] * 10), [places]), start[None], Options())
+    assert outcome.tidy and outcome.effort.timetables == 1
+    assert np.ptp(outcome.run.poses[:, :9], axis=0).max() < 0.01
+
+
 def test_the_planner_works_in_another_process_while_control_steps_go_on():
     assert drive(crossing(), STARTS, Options(background=True))[1].planning_steps > 1
 

@@ -112,6 +112,7 @@ def test_a_move_turns_about_the_middle_and_leaves_what_is_stored():
     ("options", "message"),
     [
         ({"move": "0,3,0"}, r"banquet does not fit: a place for seat at \(.*leaves the room"),
+        ({"move": "-0.99,0,0"}, r"does not fit: a place for seat .* is only 1.0 cm from a wall"),
         ({"use": "seat=9"}, "valid: 0 to 8"),
         ({"use": "sear=2"}, "did you mean seat"),
         ({"use": "seat"}, "not a type and a count"),
