@@ -31,7 +31,7 @@ BUDGET = ((50, 200), (0.75, 2.2))  # bodies, and the s until which a schedule fo
 WORTH = 0.025  # of a schedule's length: bettering it for longer would not pay
 TIGHTENING = 0.1  # s beyond those, since a schedule's first pass gains most
 FULL = 0.6  # share of the nodes under the places, from which priorities seldom find an order
-PATIENCE = (4.0, 0.6, 2.0)  # budgets for a first schedule: by priorities, negotiation, joint search
+PATIENCE = (4.0, 0.9, 2.0)  # budgets for a first schedule: by priorities, negotiation, joint search
 WIDTH = 24  # of the first beam
 
 

@@ -16,7 +16,7 @@ RATES = {
     "state": 2.4e-7,  # of one body's search
     "sample": 1.2e-5,  # of a track, smoothed and put in order with the others
     "agent": 1.4e-7,  # of a configuration in the joint search
-    "bid": 3.7e-9,  # move that is weighed or priced in a negotiation
+    "bid": 5.5e-9,  # move that is weighed or priced in a negotiation
 }
 
 
