@@ -129,7 +129,8 @@ class Negotiation:
         alike, leads = (ways[one] * ways[other]).sum(axis=1) > 0.5, np.zeros_like(meet)
         leads[one, other] = alike & (head_starts < TRAILING * usual) & ~self._needs_gone[one, other]
         clash = ~(leads[one, other] | leads[other, one])
-        self._clashes = one[clash].searchsorted(np.arange(len(moving) + 1)), other[clash]
+        firsts = one[clash].searchsorted(np.arange(len(moving) + 1))
+        self._clashes = [shared(each.astype(np.int32)) for each in (firsts, other[clash])]
 
         self._to_go = np.zeros((len(self._bodies), len(graph.poses)), np.int32)
         for group in graph.problem.groups:
@@ -171,7 +172,7 @@ class Negotiation:
     def _market(self, paths: np.ndarray, crowding: np.ndarray, counts: np.ndarray) -> Any:
         graph, shape = self._schedule.graph, (len(crowding) + 1, self._to_go.shape[1])
         market: Any = Market()
-        market.firsts, market.clashes = (shared(each.astype(np.int32)) for each in self._clashes)
+        market.firsts, market.clashes = self._clashes
         market.starts, market.to_go = shared(graph.starts[self._bodies]), shared(self._to_go)
         market.paths, market.counts = shared(paths), shared(counts)
         market.crowding, market.prices = shared(crowding), shared(np.ones_like(crowding))

@@ -13,6 +13,7 @@ import torch
 import warp as wp
 
 from ppd_ros.obstacles.scans import Scan
+from ppd_ros.physics.drives import planar, rotated
 from ppd_ros.physics.gaps import cross
 from ppd_ros.physics.launch import launch
 from ppd_ros.physics.world import walls_of
@@ -76,8 +77,7 @@ def scatter(scene: Scene, poses: np.ndarray, count: int, rng: np.random.Generato
 def _on(poses: wp.array[wp.vec3], owner: float, x: float, y: float) -> wp.vec2:
     """A point of an object, or of the room if `owner` is negative."""
     pose = wp.where(owner < 0.0, wp.vec3(), poses[wp.max(int(owner), 0)])
-    cos, sin = wp.cos(pose[2]), wp.sin(pose[2])
-    return wp.vec2(pose[0] + cos * x - sin * y, pose[1] + sin * x + cos * y)
+    return planar(pose) + rotated(wp.vec2(x, y), pose[2])
 
 
 @wp.kernel
